@@ -1,0 +1,31 @@
+"""Hears two microphones in a car, picks out the driver, and says how the driver sounds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from drivetone.config import Config, Microphones, load_config
+    from drivetone.errors import DrivetoneError
+    from drivetone.events import AlertEvent, EmotionEvent, Event, HealthEvent
+    from drivetone.pipeline import Pipeline
+
+__all__ = [
+    "AlertEvent",
+    "Config",
+    "DrivetoneError",
+    "EmotionEvent",
+    "Event",
+    "HealthEvent",
+    "Microphones",
+    "Pipeline",
+    "load_config",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `drivetone --help` does not wait for Numba."""
+    if name in __all__:
+        for module in ("errors", "events", "config", "pipeline"):
+            if found := getattr(import_module(f"drivetone.{module}"), name, None):
+                return found
+    raise AttributeError(f"module 'drivetone' has no attribute '{name}'")

@@ -1,0 +1,105 @@
+"""The configuration file: YAML laid over these defaults. docs/configuration.md describes each key."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from drivetone.features.binaural import MAX_DELAY_US, delay_us
+from drivetone.inference.bundle import SHIPPED_NAMES
+from drivetone.schema import Settings, read_yaml, validate
+
+
+class Microphones(Settings):
+    spacing_m: float | None = Field(None, ge=0.04, le=0.20)
+    driver_azimuth_deg: float | None = Field(None, ge=-90, le=90)
+    driver_delay_us: float | None = Field(None, ge=-MAX_DELAY_US, le=MAX_DELAY_US)
+    channels: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1, max_length=2)  # else the first two
+
+    @model_validator(mode="after")
+    def _has_one_direction(self) -> "Microphones":
+        if self.driver_azimuth_deg is not None and self.driver_delay_us is not None:
+            raise ValueError("driver_azimuth_deg and driver_delay_us both give the direction; keep one")
+        if self.driver_azimuth_deg is not None and self.spacing_m is None:
+            raise ValueError("driver_azimuth_deg needs spacing_m; add it")
+        if self.channels and len(set(self.channels)) < len(self.channels):
+            raise ValueError("channels names one channel twice; name two, or one alone")
+        return self
+
+    @property
+    def delay_us(self) -> float | None:
+        """How much later the first microphone hears the driver; None when no direction is configured."""
+        if self.spacing_m is None or self.driver_azimuth_deg is None:
+            return self.driver_delay_us
+        return delay_us(self.spacing_m, self.driver_azimuth_deg)
+
+
+class Input(Settings):
+    source: Literal["device", "stdin"] = "device"
+    device: str | None = None  # part of its name; else the system's default
+    sample_rate_hz: int | None = Field(None, ge=8000, le=384_000)  # else 16000, or what the device accepts
+    channel_count: int | None = Field(None, ge=1, le=64)  # else enough for microphones.channels
+    sample_format: Literal["s16le", "s32le", "f32le"] = "s16le"  # of standard input
+
+
+class Mqtt(Settings):
+    host: str = Field(min_length=1)
+    port: int = Field(1883, ge=1, le=65535)
+
+
+class Latency(Settings):
+    block_ms: float = Field(20, gt=0)
+    event_ms: float = Field(500, gt=0)
+
+
+class Emotion(Settings):
+    provisional: bool = True
+    baseline: bool = True
+    trust_unverified: bool = False  # let speech from an unknown seat raise alerts and train the baseline
+    min_speech_s: float = Field(0.5, ge=0, le=5)
+    min_snr_db: float = Field(-6, ge=-30, le=40)
+
+
+class Alerts(Settings):
+    labels: tuple[str, ...] | None = None  # else angry and fear, where the bundle has them
+    raise_score: float = Field(0.5, gt=0, le=1)
+    raise_utterances: int = Field(2, ge=1, le=50)
+    raise_speech_s: float = Field(1.5, ge=0)
+    window_s: float = Field(30, gt=0, le=3600)
+    clear_score: float = Field(0.2, gt=0, le=1)
+    clear_utterances: int = Field(2, ge=1, le=50)
+    silence_s: float = Field(30, gt=0)
+    cooldown_s: float = Field(20, ge=0)
+
+    @model_validator(mode="after")
+    def _has_hysteresis(self) -> "Alerts":
+        if self.clear_score > self.raise_score:
+            raise ValueError("clear_score is above raise_score; lower it")
+        return self
+
+
+class Config(Settings):
+    microphones: Microphones = Microphones()
+    input: Input = Input()
+    stdout: bool = True  # whether `run` writes events there
+    mqtt: Mqtt | None = None
+    state_dir: Path | None = None  # else $STATE_DIRECTORY, else ~/.local/state/drivetone
+    bundle: str = "default"
+    runtime: Literal["onnx", "tflite"] = "onnx"
+    onnx_providers: tuple[str, ...] = Field(("CPUExecutionProvider",), min_length=1)
+    latency: Latency = Latency()
+    emotion: Emotion = Emotion()
+    alerts: Alerts = Alerts()
+
+
+def load_config(path: Path | str | None = None) -> Config:
+    """Read a configuration file. A bundle folder in it is relative to the file."""
+    if path is None:
+        return Config()
+    values = read_yaml(Path(path))
+    if isinstance(values, dict):  # a section whose keys are all commented out reads as null
+        values = {key: value for key, value in values.items() if value is not None or key not in Config.model_fields}
+    config = validate(Config, values, path)
+    if config.bundle in SHIPPED_NAMES:
+        return config
+    return config.model_copy(update={"bundle": str(Path(path).absolute().parent / Path(config.bundle).expanduser())})

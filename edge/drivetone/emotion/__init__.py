@@ -1,0 +1,1 @@
+"""From an utterance to a label, and from labels to alerts."""

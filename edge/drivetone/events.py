@@ -1,0 +1,51 @@
+"""What drivetone tells the head unit. Times are seconds of audio since the stream began; docs/events.md has more."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+UNCERTAIN = "uncertain"
+
+
+class _Event:
+    type: ClassVar[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The event's JSON object, without the fields that are None."""
+        return {"type": self.type} | {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class EmotionEvent(_Event):
+    type: ClassVar[str] = "emotion"
+    start: float
+    end: float
+    at: float
+    final: bool
+    label: str
+    confidence: float
+    scores: dict[str, float]
+    attribution: Literal["driver", "unverified"]
+    snr_db: float
+    reason: Literal["not_speech", "too_short", "too_noisy", "ambiguous"] | None = None  # why the label is uncertain
+
+
+@dataclass(frozen=True)
+class AlertEvent(_Event):
+    type: ClassVar[str] = "alert"
+    state: Literal["raised", "cleared"]
+    label: str
+    at: float
+    reason: str | None = None  # why it was cleared
+
+
+@dataclass(frozen=True)
+class HealthEvent(_Event):
+    type: ClassVar[str] = "health"
+    at: float
+    status: Literal["ok", "degraded", "failed"]
+    reason: str
+    detail: str | None = None  # for people: the cause and the mend
+    metrics: dict[str, float] | None = None
+
+
+Event = EmotionEvent | AlertEvent | HealthEvent

@@ -1,0 +1,1 @@
+"""What the networks hear: binaural cues, PNCC and log-mel frames."""

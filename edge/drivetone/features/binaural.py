@@ -1,0 +1,130 @@
+"""Time, level and coherence cues, relative to the driver's direction so that one network serves every pair."""
+
+import numpy as np
+
+from drivetone.dsp import BAND_COUNT, SAMPLE_RATE_HZ, Array
+from drivetone.dsp.gammatone import CENTRE_HZ
+from drivetone.dsp.jit import kernel
+
+SOUND_SPEED_M_PER_S = 343.0
+MAX_DELAY_US = 1000.0
+CUES_PER_BAND = 5
+# Directions that are scanned, in multiples of the driver's delay: 0 is the driver and 2 the mirror image.
+_SCAN = np.array([-1.2, -0.7, -0.3, 0, 0.3, 0.6, 1, 1.5, 2, 2.5, 3.2])
+_LEAST_SCAN_UNIT_US = 80
+CUE_COUNT = CUES_PER_BAND * BAND_COUNT + len(_SCAN) + 2
+
+_B = BAND_COUNT
+_FLOOR_HOPS, _FLOOR_SPANS = 32, 6  # the noise floor is the least smoothed power of the last 3 s
+_SETTLING_HOPS = 6
+_SILENT_POWER, _TINY = np.float32(1e-14), np.float32(1e-17)
+_TAIL_SAMPLES = round(MAX_DELAY_US * SAMPLE_RATE_HZ / 1e6)
+
+
+def delay_us(spacing_m: float, azimuth_deg: float) -> float:
+    """How much later the first microphone hears a far source than the second does."""
+    return float(1e6 * spacing_m * np.sin(np.radians(azimuth_deg)) / SOUND_SPEED_M_PER_S)
+
+
+def _whole_samples(driver_delay_us: float) -> int:
+    return round(abs(driver_delay_us) * SAMPLE_RATE_HZ / 1e6)
+
+
+class Aligner:
+    """Puts the microphone nearer the driver first, and delays it by whole samples to meet the other."""
+
+    def __init__(self, driver_delay_us: float) -> None:
+        self._near, self._shift = int(driver_delay_us > 0), _whole_samples(driver_delay_us)
+        self._tail = np.zeros(_TAIL_SAMPLES, np.float32)
+
+    def reset(self) -> None:
+        self._tail[:] = 0
+
+    def process(self, block: Array, seat_known: bool = True) -> Array:
+        near = np.concatenate((self._tail, block[:, self._near]))
+        self._tail = near[-_TAIL_SAMPLES:]
+        out = np.empty_like(block)
+        out[:, 0] = near[_TAIL_SAMPLES - self._shift * seat_known :][: len(block)]
+        out[:, 1] = block[:, 1 - self._near]
+        return out
+
+
+class BinauralCues:
+    """Band covariances (hops, 4, bands) of an aligned pair to cues (hops, CUE_COUNT), none of which depends on gain.
+
+    For each band: level above the noise floor, level against the other bands, the real and imaginary parts of the
+    coherence (its phase is the time difference from the driver's), and the level difference. Then the steered
+    response in each scanned direction, the driver's delay, and whether the seat is known. All but the first two
+    are zero when it is not.
+    """
+
+    def __init__(self, driver_delay_us: float) -> None:
+        late_us = abs(driver_delay_us)
+        left_over_us = late_us - _whole_samples(late_us) * 1e6 / SAMPLE_RATE_HZ
+        lags_us = np.r_[left_over_us, -_SCAN * max(late_us, _LEAST_SCAN_UNIT_US)]
+        phases = 2e-6 * np.pi * lags_us[:, None] * CENTRE_HZ
+        self._steering = np.stack([np.cos(phases), np.sin(phases)], axis=1).astype(np.float32)
+        self._delay_cue = late_us / 200
+        self._smoothed = np.zeros((5, _B), np.float32)
+        self._minima = np.zeros((_FLOOR_SPANS, _B), np.float32)
+        self._counts = np.zeros(2, np.int64)
+        self.reset()
+
+    def reset(self) -> None:
+        self._smoothed[:] = self._counts[:] = 0
+        self._minima[:] = np.inf
+
+    def process(self, covariances: Array, seat_known: bool = True) -> Array:
+        cues = _cues(covariances, self._steering, self._smoothed, self._minima, self._counts)
+        cues[:, -2:] = self._delay_cue, 1
+        if not seat_known:
+            cues[:, 2 * _B :] = 0
+        return cues
+
+
+@kernel
+def _cues(covariances: Array, steering: Array, smoothed: Array, minima: Array, counts: Array) -> Array:
+    f = np.float32
+    out = np.empty((len(covariances), CUE_COUNT), np.float32)
+    weight, floor = np.empty(_B, np.float32), np.empty(_B, np.float32)
+    for hop in range(len(out)):
+        now, cues = covariances[hop], out[hop]
+        # Digital silence is not a noise floor: wait until the smoothing has settled on real sound.
+        counts[1] = counts[1] + 1 if now[0].max() > _SILENT_POWER else 0
+        newest = minima[counts[0] // _FLOOR_HOPS % _FLOOR_SPANS]
+        if counts[0] % _FLOOR_HOPS == 0:
+            newest[:] = np.inf
+        counts[0] += 1
+        unsettled = f(np.inf if counts[1] < _SETTLING_HOPS else 0)
+        for b in range(_B):
+            smoothed[4, b] += f(0.25) * (now[0, b] + now[1, b] + _TINY - smoothed[4, b])
+            newest[b] = min(newest[b], smoothed[4, b] + unsettled)
+            floor[b] = smoothed[4, b]
+        for span in range(_FLOOR_SPANS):
+            for b in range(_B):
+                floor[b] = min(floor[b], minima[span, b])
+        for row in range(4):
+            for b in range(_B):
+                smoothed[row, b] = now[row, b] + f(0.35) * smoothed[row, b]
+
+        mean_level, total_weight = f(0), f(1)
+        for b in range(_B):
+            power = now[0, b] + now[1, b] + _TINY
+            cues[b] = np.log(min(max(power / floor[b], f(0.1)), f(1e6))) * f(0.35)
+            cues[_B + b] = np.log(power) * f(0.3)
+            mean_level += cues[_B + b] / f(_B)
+        for b in range(_B):
+            near, far = np.sqrt(smoothed[0, b] + _TINY), np.sqrt(smoothed[1, b] + _TINY)
+            real, imag = smoothed[2, b] / (near * far), smoothed[3, b] / (near * far)
+            cues[_B + b] = max(cues[_B + b] - mean_level, f(-4))
+            cues[2 * _B + b] = real * steering[0, 0, b] + imag * steering[0, 1, b]
+            cues[3 * _B + b] = imag * steering[0, 0, b] - real * steering[0, 1, b]
+            cues[4 * _B + b] = f(3) * (near - far) / (near + far)
+            weight[b] = min(max(cues[b] - f(0.35), f(0)), f(1))  # only bands that stand above the noise
+            total_weight += weight[b]
+        for k in range(1, len(steering)):
+            response = f(0)
+            for b in range(_B):
+                response += weight[b] * (cues[2 * _B + b] * steering[k, 0, b] + cues[3 * _B + b] * steering[k, 1, b])
+            cues[CUES_PER_BAND * _B + k - 1] = f(3) * response / total_weight
+    return out

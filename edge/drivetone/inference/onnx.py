@@ -1,0 +1,26 @@
+"""Networks on ONNX Runtime."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnxruntime
+
+from drivetone.dsp import Array
+from drivetone.errors import DrivetoneError
+
+
+class OnnxNetwork:
+    def __init__(self, path: Path, providers: Sequence[str] = ("CPUExecutionProvider",)) -> None:
+        available = onnxruntime.get_available_providers()
+        if missing := [name for name in providers if name not in available]:
+            raise DrivetoneError(f"this ONNX Runtime has no {missing[0]}; set onnx_providers from {available}")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1  # its pool's threads would spin
+        options.enable_mem_pattern = False  # a plan per input length would grow for ever
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(path, options, providers=list(providers))
+        self._input_names = [item.name for item in self._session.get_inputs()]
+        self._output_names = [item.name for item in self._session.get_outputs()]
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        return self._session.run(self._output_names, dict(zip(self._input_names, inputs, strict=True)))

@@ -1,0 +1,1 @@
+"""Where audio comes from and where events go."""

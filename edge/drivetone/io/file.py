@@ -1,0 +1,36 @@
+"""Recordings, streamed in constant memory."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import soundfile
+
+from drivetone.dsp import Array
+from drivetone.errors import DrivetoneError
+
+_BLOCK_S = 4
+_MOST_BLOCK_VALUES = 1 << 21
+
+
+def open_recording(path: Path) -> soundfile.SoundFile:
+    try:
+        with path.open("rb") as file:  # for the system's own words, which libsndfile does not pass on
+            return soundfile.SoundFile(path if file.seekable() else os.dup(file.fileno()))
+    except OSError as error:
+        raise DrivetoneError(f"cannot read {path}: {error.strerror}; check the path") from error
+    except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a .raw name, which says no rate
+        raise DrivetoneError(f"{path} is not audio that can be decoded; use WAV, FLAC, Ogg or MP3") from error
+
+
+def blocks(recording: soundfile.SoundFile) -> Iterator[Array]:
+    """Float32 (samples, channels), to the end of the recording."""
+    length, done = min(_BLOCK_S * recording.samplerate, _MOST_BLOCK_VALUES // recording.channels), 0
+    try:
+        while len(block := recording.read(length, "float32", always_2d=True)):
+            done += len(block)
+            yield block
+    except soundfile.LibsndfileError as error:
+        raise DrivetoneError(
+            f"the audio is damaged after {done / recording.samplerate:.0f} s; copy or encode it again"
+        ) from error

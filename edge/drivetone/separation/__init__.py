@@ -1,0 +1,1 @@
+"""From two microphones to the driver's utterances."""

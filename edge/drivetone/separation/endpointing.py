@@ -1,0 +1,62 @@
+"""Where the driver's utterances start and end."""
+
+from typing import NamedTuple
+
+from drivetone.dsp import HOP_S, HOPS_PER_STEP, Array
+from drivetone.inference.manifest import EndpointSettings
+
+LONGEST_HOPS = round(5.5 / HOP_S)
+_CUT_AT_A_PAUSE_HOPS = round(4.5 / HOP_S)  # from here on, the first short pause ends the utterance
+_SHORT_PAUSE_HOPS = 4
+_FIRST_PROVISIONAL_HOPS = round(0.75 / HOP_S)
+_PROVISIONAL_EVERY_HOPS = round(1.5 / HOP_S)
+
+
+class Span(NamedTuple):
+    """In hops since the stream began; `at` is when it became known."""
+
+    start: int
+    end: int
+    at: int
+    final: bool
+
+
+class Endpointer:
+    """Each hop's probability that the driver speaks, to spans. Every provisional span is followed by a final one."""
+
+    def __init__(self, settings: EndpointSettings) -> None:
+        self._settings = settings
+        self._sure_hops, self._hangover_hops = round(settings.sure_s / HOP_S), round(settings.hangover_s / HOP_S)
+        self.reset()
+
+    def reset(self) -> None:
+        self._now = self._end = self._sure = self._next_provisional = 0
+        self._start: int | None = None
+
+    def process(self, probabilities: Array) -> list[Span]:
+        settings, spans = self._settings, []
+        for probability in probabilities.tolist():
+            self._now += 1
+            if self._start is None:
+                if probability < settings.start_probability:
+                    continue
+                self._start, self._sure = self._now - 1, 0
+                self._next_provisional = self._start + _FIRST_PROVISIONAL_HOPS
+            if probability >= min(settings.hold_probability, settings.start_probability):
+                self._end = self._now
+            self._sure += probability >= settings.sure_probability
+            if self._now % HOPS_PER_STEP:
+                continue  # events leave between steps
+            length, pause = self._now - self._start, self._now - self._end
+            longest_pause = self._hangover_hops if length < _CUT_AT_A_PAUSE_HOPS else _SHORT_PAUSE_HOPS
+            if pause >= longest_pause or length >= LONGEST_HOPS:
+                spans += self.flush()
+            elif self._now >= self._next_provisional and pause < _SHORT_PAUSE_HOPS and self._sure >= self._sure_hops:
+                spans.append(Span(self._start, self._end, self._now, final=False))
+                self._next_provisional = self._now + _PROVISIONAL_EVERY_HOPS
+        return spans
+
+    def flush(self) -> list[Span]:
+        """End the utterance in progress, if there is one."""
+        start, self._start = self._start, None
+        return [] if start is None or self._sure < self._sure_hops else [Span(start, self._end, self._now, final=True)]

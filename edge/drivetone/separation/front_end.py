@@ -1,0 +1,92 @@
+"""Two microphones in, the driver's utterances out. Training runs this same code."""
+
+import numpy as np
+
+from drivetone.dsp import BAND_COUNT, HOP_S, HOP_SAMPLES, Array
+from drivetone.dsp.framing import History
+from drivetone.dsp.gammatone import CENTRE_HZ
+from drivetone.dsp.resynthesis import Resynthesiser
+from drivetone.features.pncc import CENTRE_HOPS, PNCC_COUNT, Pncc, level_free
+from drivetone.inference.manifest import FrontEndSettings
+from drivetone.inference.runtime import Network
+from drivetone.separation.endpointing import LONGEST_HOPS, Endpointer, Span
+from drivetone.separation.mask import DRIVER_SPEAKS, OUTPUT_COUNT, Analyser, MaskEstimator
+from drivetone.separation.utterance import Utterance
+
+_CHUNK_HOPS = 256
+_PRE_ROLL_HOPS = round(0.45 / HOP_S)  # noise for PNCC's floor and for the beamformer to learn from
+_LEAD_HOPS, _TRAIL_HOPS = 4, 2  # the network hears a weak first and last sound that the end-pointer missed
+_LEAST_FRAMES = 16
+_SPEECH_BANDS = CENTRE_HZ > 300
+
+
+class FrontEnd:
+    """Takes whole steps. Cues and mask run all the time; resynthesis and PNCC sleep between utterances."""
+
+    def __init__(self, mask_network: Network, settings: FrontEndSettings, driver_delay_us: float) -> None:
+        self._mask_floor = settings.mask_floor
+        self._analyser, self._estimator = Analyser(driver_delay_us), MaskEstimator(mask_network)
+        self._endpointer = Endpointer(settings.endpoints)
+        self._resynthesiser, self._pncc = Resynthesiser(), Pncc(settings.pncc)
+        capacity = _PRE_ROLL_HOPS + LONGEST_HOPS + _CHUNK_HOPS + 2
+        self._audio, self._powers = History(capacity, 2 * HOP_SAMPLES), History(capacity, BAND_COUNT)
+        self._outputs, self._features = History(capacity, OUTPUT_COUNT), History(capacity, PNCC_COUNT)
+        self.reset()
+
+    def reset(self, start_sample: int = 0) -> None:
+        """Forget all audio. Spans count on from `start_sample`."""
+        self._origin = start_sample // HOP_SAMPLES
+        for stage in (self._analyser, self._estimator, self._endpointer, self._audio, self._powers, self._outputs):
+            stage.reset()
+        self._wake(0)
+        self._seat_known_from = 0
+        self.probabilities = np.empty((0, OUTPUT_COUNT), np.float32)  # the mask network's, for the last block
+
+    def process(self, block: Array, seat_known: bool = True) -> list[Utterance]:
+        utterances: list[Utterance] = []
+        outputs = [self.probabilities[:0]]
+        for offset in range(0, len(block), _CHUNK_HOPS * HOP_SAMPLES):
+            analysis = self._analyser.process(block[offset : offset + _CHUNK_HOPS * HOP_SAMPLES], seat_known)
+            outputs.append(self._estimator.process(analysis.cues))
+            self._audio.append(analysis.aligned.reshape(-1, 2 * HOP_SAMPLES))
+            self._powers.append(analysis.band_powers)
+            self._outputs.append(outputs[-1])
+            if not seat_known:
+                self._seat_known_from = self._audio.end
+            utterances += map(self._utterance, self._endpointer.process(outputs[-1][:, DRIVER_SPEAKS]))
+        self.probabilities = np.concatenate(outputs)
+        return utterances
+
+    def flush(self) -> list[Utterance]:
+        return [self._utterance(span) for span in self._endpointer.flush()]
+
+    def _wake(self, hop: int) -> None:
+        for stage in (self._resynthesiser, self._pncc, self._features):
+            stage.reset()
+        self._woke_at = self._heard_to = hop
+
+    def _utterance(self, span: Span) -> Utterance:
+        first = max(0, span.start - _PRE_ROLL_HOPS)
+        audio = self._audio.read(first, span.at).reshape(-1, 2)
+        mask = self._outputs.read(first, span.at)[:, :BAND_COUNT]
+        if first > self._heard_to:
+            self._wake(first)
+        new = self._heard_to - first
+        gains = np.sqrt(self._mask_floor + (1 - self._mask_floor) * mask[new:])
+        mono = audio[new * HOP_SAMPLES :, 0] + audio[new * HOP_SAMPLES :, 1]
+        self._features.append(self._pncc.process(self._resynthesiser.process(mono, gains)))
+        self._heard_to = span.at
+
+        start, end = max(first, span.start - _LEAD_HOPS), min(span.at, span.end + _TRAIL_HOPS)
+        last_frame = min(self._features.end, max(0, end - self._woke_at - CENTRE_HOPS))
+        frames = self._features.read(min(last_frame, max(0, start - self._woke_at - CENTRE_HOPS)), last_frame)
+        if len(frames) < _LEAST_FRAMES:  # only at the very edge of a stream
+            frames = np.resize(frames, (_LEAST_FRAMES, PNCC_COUNT))
+
+        powers = self._powers.read(start, end)[:, _SPEECH_BANDS]
+        driver = float((powers * mask[start - first : end - first, _SPEECH_BANDS]).sum())
+        snr_db = float(10 * np.log10((driver + 1e-20) / (max(float(powers.sum()) - driver, 1e-6 * driver) + 1e-20)))
+        seat_known = span.start >= self._seat_known_from
+        spoken = slice(start - first, end - first)
+        span = Span(span.start + self._origin, span.end + self._origin, span.at + self._origin, span.final)
+        return Utterance(span, seat_known, snr_db, level_free(frames), audio, mask, spoken, self._mask_floor)

@@ -1,0 +1,32 @@
+"""One stretch of the driver's speech, and the forms in which the emotion networks hear it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drivetone.dsp import HOP_SAMPLES, Array
+from drivetone.features.mel import MEL_HOP_SAMPLES, log_mel, spectrogram
+from drivetone.separation.beamformer import beam_weights, spread_mask
+from drivetone.separation.endpointing import Span
+
+
+@dataclass(frozen=True)
+class Utterance:
+    span: Span
+    seat_known: bool
+    snr_db: float  # the driver against everything else, as the mask sees it
+    pncc: Array  # (frames, 60), of the resynthesised speech
+    audio: Array  # (hops * 256, 2), aligned, with some of the noise before and after
+    mask: Array  # (hops, bands), for that audio
+    spoken_hops: slice  # the speech within it
+    mask_floor: float
+
+    def mel(self) -> Array:
+        """Log-mel frames of the beamformed and gently masked speech."""
+        spectra = spectrogram(np.ascontiguousarray(self.audio.T))
+        share = spread_mask(self.mask, spectra.shape[1])
+        weights = beam_weights(spectra, share)
+        start, stop = (hop * HOP_SAMPLES // MEL_HOP_SAMPLES for hop in (self.spoken_hops.start, self.spoken_hops.stop))
+        beam = spectra[0, start:stop] * weights[0] + spectra[1, start:stop] * weights[1]
+        kept = self.mask_floor + (1 - self.mask_floor) * share[start:stop]
+        return log_mel((beam.real**2 + beam.imag**2) * kept)
