@@ -1,0 +1,1 @@
+"""The workstation side of drivetone: corpora, simulated cabins, training, evaluation and packaging."""

@@ -1,0 +1,50 @@
+"""One recording and what is known about it."""
+
+import zlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from drivetone.dsp import SAMPLE_RATE_HZ, Array
+from drivetone.errors import DrivetoneError
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    speaker: str = ""
+    split: str = "train"
+    emotion: str = ""  # empty for ordinary speech
+    sex: str = ""
+    age_years: float | None = None
+    language: str = ""
+    votes: dict[str, float] = field(default_factory=dict, compare=False)  # listeners per emotion
+    kind: str = ""  # for sounds that are not speech
+    corpus: str = ""
+
+
+def assign_splits(speakers: set[str]) -> dict[str, str]:
+    """Hold out about a tenth of the speakers for dev and a tenth for test, at least one each from three up."""
+    order = sorted(speakers, key=lambda speaker: (zlib.crc32(speaker.encode()), speaker))
+    held = max(1, len(order) // 10) if len(order) >= 3 else 0
+    return {name: "dev" if i < held else "test" if i < 2 * held else "train" for i, name in enumerate(order)}
+
+
+@lru_cache(maxsize=12_000)
+def read_audio(path: Path) -> Array:
+    """The recording as read-only mono float32 at 16 kHz."""
+    try:
+        audio, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
+    except soundfile.LibsndfileError as error:
+        raise DrivetoneError(f"cannot read {path}: {error.error_string} Use WAV, FLAC, Ogg or MP3") from error
+    if len(audio) < rate_hz // 10 or not np.isfinite(audio).all() or not audio.any():
+        raise DrivetoneError(f"{path} is silent, damaged or under 0.1 s; take it out of the corpus")
+    mono = soxr.resample(audio.mean(axis=1), rate_hz, SAMPLE_RATE_HZ)
+    mono.flags.writeable = False
+    return mono

@@ -1,0 +1,78 @@
+"""The PNCC+ECA network: four parallel paths, five blocks and efficient channel attention."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from drivetone.features.pncc import PNCC_COUNT
+
+_PATH_WIDTH = 32
+
+
+class Eca(nn.Module):
+    """Efficient channel attention (Wang et al. 2020)."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        size = int((math.log2(channels) + 1) / 2) | 1
+        self.conv = nn.Conv1d(1, 1, size, padding=size // 2, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        attention = self.conv(x.mean(dim=(2, 3)).unsqueeze(1)).sigmoid()
+        return x * attention.reshape(-1, x.shape[1], 1, 1)
+
+
+class _Unit(nn.Module):
+    def __init__(self, inputs: int, outputs: int, size: tuple[int, int], pool: nn.Module, bias: bool = False) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, size, padding=(size[0] // 2, size[1] // 2), bias=bias)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs)
+        self.pool = pool
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.pool(functional.relu(self.norm(self.conv(x)), inplace=True))
+
+
+def _mean(time: int, coefficients: int) -> nn.Module:
+    return nn.AvgPool2d((time, coefficients), ceil_mode=True)
+
+
+class PnccEca(nn.Module):
+    """PNCC (batch, frames, 60) to logits (batch, classes)."""
+
+    def __init__(self, class_count: int) -> None:
+        super().__init__()
+        self.centre: Tensor
+        self.spread: Tensor
+        self.register_buffer("centre", torch.zeros(PNCC_COUNT))
+        self.register_buffer("spread", torch.ones(PNCC_COUNT))
+        shapes = [
+            ((3, 3), nn.MaxPool2d(2, ceil_mode=True)),
+            *((size, _mean(2, 2)) for size in ((3, 3), (1, 9), (11, 1))),
+        ]
+        self.paths = nn.ModuleList(_Unit(1, _PATH_WIDTH, size, pool, bias=True) for size, pool in shapes)
+        self.blocks = nn.Sequential(
+            _Unit(4 * _PATH_WIDTH, 64, (3, 3), _mean(2, 2)),
+            _Unit(64, 96, (3, 3), _mean(2, 2)),
+            _Unit(96, 128, (3, 3), _mean(2, 1)),
+            _Unit(128, 160, (3, 3), _mean(2, 1)),
+            Eca(160),
+            _Unit(160, 320, (1, 1), nn.Identity()),
+        )
+        self.head = nn.Linear(320, class_count)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, pncc: Tensor) -> Tensor:
+        image = ((pncc - self.centre) / self.spread).unsqueeze(3).permute(0, 3, 1, 2)
+        x = self.blocks(torch.cat([path(image) for path in self.paths], dim=1))
+        return self.head(functional.dropout(x.mean(dim=(2, 3)), 0.3, self.training))
+
+    def fold_norms(self) -> "PnccEca":
+        """Merge each batch norm into its convolution, as the exported graph has them."""
+        for unit in self.eval().modules():
+            if isinstance(unit, _Unit) and isinstance(unit.norm, nn.BatchNorm2d):
+                unit.conv, unit.norm = fuse_conv_bn_eval(unit.conv, unit.norm), nn.Identity()
+        return self

@@ -1,0 +1,110 @@
+"""Whisper's encoder (Radford et al. 2022) as an utterance classifier: any length, no 30 s padding."""
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from drivetone.features.mel import MEL_COUNT
+
+_HEAD_WIDTH = 64
+_MAX_POSITIONS = 400  # 8 s
+_FULL_RATE_LAYERS = 2  # later layers see pairs of frames averaged, which halves their cost
+
+
+class Dense(nn.Module):
+    """A linear layer stored as (inputs, outputs), so that its weight keeps its name in an exported graph."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(inputs, outputs) * 0.02)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        product = x @ self.weight
+        return product + (self.bias if product.dtype == self.bias.dtype else self.bias.to(product.dtype))
+
+
+class _Layer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.heads = width // _HEAD_WIDTH
+        self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.query_key_value, self.merge = Dense(width, 3 * width), Dense(width, width)
+        self.expand, self.shrink = Dense(width, 4 * width), Dense(4 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch = x.shape[0]
+        projected = self.query_key_value(self.attention_norm(x)).reshape(batch, -1, 3 * self.heads, _HEAD_WIDTH)
+        query, key, value = projected.transpose(1, 2).split(self.heads, dim=1)
+        # Spelt out, because the fused CPU kernel's backward pass is slower on short inputs.
+        attended = (query @ key.transpose(2, 3) * _HEAD_WIDTH**-0.5).softmax(dim=-1) @ value
+        x = x + self._dropped(self.merge(attended.transpose(1, 2).flatten(2)))
+        return x + self._dropped(self.shrink(functional.gelu(self.expand(self.feed_norm(x)))))
+
+    def _dropped(self, branch: Tensor) -> Tensor:
+        """Stochastic depth."""
+        return branch * functional.dropout(torch.ones_like(branch[:, :1, :1]), 0.05) if self.training else branch
+
+
+class WhisperClassifier(nn.Module):
+    """Log-mel (batch, frames, 80) to logits (batch, classes)."""
+
+    def __init__(self, width: int, layer_count: int, class_count: int) -> None:
+        super().__init__()
+        # The two convolutions are matrix products over three stacked frames, which int8 kernels run fastest.
+        self.first, self.second = Dense(3 * MEL_COUNT, width), Dense(3 * width, width)
+        self.positions: Tensor
+        self.register_buffer("positions", torch.zeros(_MAX_POSITIONS, width))
+        self.layers = nn.ModuleList(_Layer(width) for _ in range(layer_count))
+        self.norm = nn.LayerNorm(width)
+        self.head = Dense(width, class_count)
+
+    def encode(self, mel: Tensor) -> Tensor:
+        x = functional.gelu(self.first(_neighbours(mel, 1)))
+        x = functional.gelu(self.second(_neighbours(x, 2)))
+        x = x + self.positions[: x.shape[1]]
+        for index, layer in enumerate(self.layers):
+            if index == _FULL_RATE_LAYERS:
+                x = (x[:, :-1:2] + x[:, 1::2]) * 0.5
+            x = layer(x)
+        return self.norm(x)
+
+    def forward(self, mel: Tensor) -> Tensor:
+        return self.head(functional.dropout(self.encode(mel).mean(dim=1), 0.1, self.training))
+
+
+def _neighbours(x: Tensor, stride: int) -> Tensor:
+    x = functional.pad(x, (0, 0, 1, 1))
+    return torch.cat([x[:, :-2:stride], x[:, 1:-1:stride], x[:, 2::stride]], dim=2)
+
+
+def pretrained(name: str, layer_count: int, class_count: int) -> WhisperClassifier:
+    """The first layers of a Whisper model on the Hugging Face hub, with a new head."""
+    published = load_file(hf_hub_download(name, "model.safetensors"))
+    source = {key.removeprefix("model.encoder."): value.float() for key, value in published.items()}
+    width = len(source["conv1.bias"])
+    network = WhisperClassifier(width, layer_count, class_count)
+    state = network.state_dict() | {"positions": source["embed_positions.weight"][:_MAX_POSITIONS]}
+
+    def take(ours: str, theirs: str) -> None:
+        weight = source[f"{theirs}.weight"]
+        state[f"{ours}.weight"] = weight.permute(2, 1, 0).flatten(0, 1) if weight.ndim == 3 else weight.t()
+        state[f"{ours}.bias"] = source[f"{theirs}.bias"]
+
+    take("first", "conv1")
+    take("second", "conv2")
+    take("norm", "layer_norm")
+    for layer in (f"layers.{index}" for index in range(layer_count)):
+        source[f"{layer}.self_attn.k_proj.bias"] = torch.zeros(width)
+        for part in ("weight", "bias"):
+            source[f"{layer}.joined.{part}"] = torch.cat([source[f"{layer}.self_attn.{p}_proj.{part}"] for p in "qkv"])
+        take(f"{layer}.query_key_value", f"{layer}.joined")
+        take(f"{layer}.attention_norm", f"{layer}.self_attn_layer_norm")
+        take(f"{layer}.merge", f"{layer}.self_attn.out_proj")
+        take(f"{layer}.feed_norm", f"{layer}.final_layer_norm")
+        take(f"{layer}.expand", f"{layer}.fc1")
+        take(f"{layer}.shrink", f"{layer}.fc2")
+    network.load_state_dict(state)
+    return network

@@ -1,0 +1,1 @@
+"""From checkpoints to a bundle that the daemon loads."""

@@ -1,0 +1,95 @@
+"""A recipe: everything that decides what a training run makes, apart from the audio itself."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from drivetone.inference.manifest import FrontEndSettings
+from drivetone.schema import Settings, read_yaml, validate
+
+RECIPES = Path(__file__).with_name("recipes")
+
+
+class Corpus(Settings):
+    name: str
+    path: Path  # relative to the data folder
+    layout: Literal["manifest", "emodb", "crema-d", "ravdess", "banglaser"] = "manifest"
+    role: Literal["speech", "wordless", "sounds"] = "speech"
+    language: str = ""
+    repeats: float = Field(1, ge=0, le=100)  # appearances of each clip per epoch
+
+
+class Schedule(Settings):
+    epochs: int = Field(ge=1)
+    learning_rate: float = Field(gt=0)
+    batch_size: int = Field(32, ge=1)
+    weight_decay: float = Field(0.05, ge=0)
+
+
+class MaskSchedule(Schedule):
+    scenes: int = Field(ge=1)
+
+
+class EncoderSchedule(Schedule):
+    pretrained: str = "openai/whisper-base"
+    layers: int = Field(6, ge=1)
+    frozen_layers: int = Field(0, ge=0)
+
+
+class Targets(Settings):
+    """How a clip's training target is blended from its label and from softer opinions."""
+
+    votes_share: float = Field(0.15, ge=0, le=0.5)
+    teacher_share: float = Field(0.3, ge=0, le=0.5)
+    verdict_share: float = Field(0.6, ge=0, le=1)  # when the stream network is distilled from the verdict network
+    ordinary_calm_offset: float = Field(1.0, ge=0)
+
+
+class Thresholds(Settings):
+    """What the confidence thresholds must achieve on dev; within that, they label as much as they can."""
+
+    labels_right: float = Field(0.8, gt=0, le=1)
+    ordinary_called_emotional: float = Field(0.02, ge=0, le=1)
+
+
+class Recipe(Settings):
+    seed: int = Field(0, ge=0)
+    labels: tuple[str, ...] = ("angry", "disgust", "fear", "happy", "neutral", "sad")
+    calm_label: str = "neutral"  # also the label of speech that has none
+    corpora: tuple[Corpus, ...] = Field(min_length=1)
+    start_from: str | None = None  # a bundle whose mask is kept and whose emotion networks are fine-tuned
+    cabins: int = Field(200, ge=1)
+    renderings: int = Field(4, ge=1)  # simulated epochs; longer schedules go through them again
+    dev_renderings: int = Field(2, ge=1)
+    front_end: FrontEndSettings = FrontEndSettings()
+    targets: Targets = Targets()
+    thresholds: Thresholds = Thresholds()
+    mask: MaskSchedule | None = None
+    teacher: EncoderSchedule | None = None
+    stream: Schedule
+    verdict: EncoderSchedule | None = None
+    distilled: Schedule | None = None  # more epochs for the stream network, taught by the verdict network
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> "Recipe":
+        if self.calm_label not in self.labels:
+            raise ValueError(f"calm_label '{self.calm_label}' is not among the labels; name one of them")
+        if len(set(self.labels)) < max(2, len(self.labels)) or "uncertain" in self.labels:
+            raise ValueError("labels must be two or more different names, none of them 'uncertain'")
+        if any(label != label.lower() for label in self.labels):
+            raise ValueError("labels are matched in lower case; write them so")
+        if (self.mask is None) == (self.start_from is None):
+            raise ValueError("give either 'mask', to train one, or 'start_from', to keep a bundle's")
+        if self.distilled and not self.verdict:
+            raise ValueError("'distilled' learns from 'verdict'; add that, or take 'distilled' out")
+        if len({corpus.name for corpus in self.corpora}) < len(self.corpora):
+            raise ValueError("two corpora have the same name; rename one")
+        return self
+
+
+def load_recipe(name: str) -> Recipe:
+    """A recipe file, or one that ships with drivetone."""
+    shipped = RECIPES / f"{name}.yaml"
+    path = shipped if name.isidentifier() and shipped.exists() else Path(name)
+    return validate(Recipe, read_yaml(path), path)

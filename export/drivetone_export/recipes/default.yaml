@@ -1,0 +1,20 @@
+# The recipe of both shipped bundles. Paths are relative to --data.
+seed: 1
+corpora:
+  - {name: crema-d, path: speech/crema-d/manifest.csv, language: english}
+  - {name: emodb, path: speech/emodb/manifest.csv, language: german, repeats: 1.5}
+  - {name: banglaser, path: speech/banglaser/manifest.csv, language: bangla}
+  - {name: speechocean, path: speech/speechocean/manifest.csv, language: english, repeats: 0.35}
+  - {name: librispeech, path: speech/librispeech/manifest.csv, language: english, repeats: 1.6}
+  - {name: emogator, path: speech/emogator/manifest.csv, role: wordless, repeats: 0.4}
+  - {name: sounds, path: noise/manifest.csv, role: sounds}
+cabins: 3000
+renderings: 12
+dev_renderings: 3
+front_end:
+  pncc: {low_hz: 120, high_hz: 7000}
+mask: {scenes: 4800, epochs: 16, learning_rate: 0.003, batch_size: 32, weight_decay: 0.02}
+teacher: {pretrained: openai/whisper-small, layers: 10, frozen_layers: 2, epochs: 3, learning_rate: 0.0001, batch_size: 24}
+stream: {epochs: 18, learning_rate: 0.002}
+verdict: {pretrained: openai/whisper-base, layers: 6, epochs: 12, learning_rate: 0.0002}
+distilled: {epochs: 18, learning_rate: 0.0012}

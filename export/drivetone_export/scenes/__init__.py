@@ -1,0 +1,1 @@
+"""Simulated drives: cabins, car noise, voices and their ground truth."""

@@ -1,0 +1,94 @@
+"""The kinds of drive that training draws at random."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from drivetone.dsp import Array
+from drivetone_export.corpora.clip import Clip, read_audio
+from drivetone_export.corpora.library import Library
+from drivetone_export.scenes.cabin import Cabin
+from drivetone_export.scenes.noise import car_noise, signal_sound
+from drivetone_export.scenes.scene import Recording, Scene, samples
+from drivetone_export.scenes.spectra import amplitude
+from drivetone_export.scenes.voices import raised, shifted, spoken, varied
+
+T = TypeVar("T")
+
+MIXED_DRIVE_S = 16.384
+_TALKERS = {"driver": 0.46, "passenger": 0.22, "rear": 0.12, "behind": 0.11, "doors": 0.09}
+
+
+def pick(rng: np.random.Generator, items: Sequence[T]) -> T:
+    return items[int(rng.integers(len(items)))]
+
+
+def _sound(library: Library, rng: np.random.Generator) -> Array:
+    if not library.sounds or rng.random() < 0.45:
+        return signal_sound(rng)
+    pitch = float(np.exp(rng.normal(0, 0.2)))
+    return shifted(read_audio(pick(rng, library.sounds).path), pitch, pitch)
+
+
+def _add_music(scene: Scene, library: Library, rng: np.random.Generator, length: int, level_db: float) -> None:
+    if library.music:
+        music, pitch = read_audio(pick(rng, library.music).path), float(np.exp(rng.normal(0, 0.2)))
+        excerpt = np.resize(np.roll(music, rng.integers(len(music))), int(length * pitch))
+        scene.play(pick(rng, ["doors"] * 4 + ["near_door"]), 0, shifted(excerpt, pitch, pitch), level_db)
+
+
+def mixed_drive(cabin: Cabin, library: Library, rng: np.random.Generator) -> Recording:
+    """Anyone may talk, over anyone, among sounds and music: what the mask network learns from."""
+    scene, length = Scene(cabin, rng, one_microphone=rng.random() < 0.14), samples(MIXED_DRIVE_S)
+    snr_db = rng.uniform(-5, 18) if rng.random() < 0.75 else rng.uniform(18, 55)
+    talk_share = pick(rng, [0, 0.75, 0.75, 0.9, 1, 1, 1])
+    now = samples(rng.uniform(0, 2.5))
+
+    def say(place: str, start: int) -> int:
+        clip = pick(rng, library.speech)
+        return scene.say(place, max(0, start), varied(clip, library, rng), rng.uniform(-4, 4), clip)
+
+    while now < length:
+        if rng.random() >= talk_share:
+            place = pick(rng, ["outside"] * 4 + ["rear", "rear", "behind", "passenger", "doors", "driver"])
+            now = scene.play(place, now, _sound(library, rng), rng.uniform(-10, 5))
+        elif library.wordless and rng.random() < 0.06:
+            clip = pick(rng, library.wordless)
+            now = scene.say(pick(rng, list(_TALKERS)), now, spoken(clip, rng), rng.uniform(-4, 4), clip, False)
+        else:
+            place, start = str(rng.choice(list(_TALKERS), p=list(_TALKERS.values()))), now
+            now = say(place, start)
+            if place == "driver" and rng.random() < 0.35:
+                say(pick(rng, ["passenger"] * 4 + ["rear", "doors"]), start + samples(rng.uniform(-1, 1)))
+            elif rng.random() < 0.1:
+                scene.play("outside", start, _sound(library, rng), rng.uniform(-15, 0))
+        now += samples(rng.uniform(0.3, 2.2))
+    if rng.random() < (0.2 if talk_share else 0.6):
+        _add_music(scene, library, rng, length, rng.uniform(-18, 0))
+    return scene.record(car_noise(rng, length, cabin.spacing_m) * amplitude(-snr_db))
+
+
+def driver_drive(
+    cabin: Cabin, clips: Sequence[Clip], library: Library, rng: np.random.Generator, vary: bool
+) -> Recording:
+    """The driver says each clip in turn, sometimes raising their voice over the noise or over a passenger."""
+    scene = Scene(cabin, rng, one_microphone=rng.random() < 0.1)
+    snr_db = rng.uniform(-2, 15) if rng.random() < 0.7 else rng.uniform(15, 40)
+    now = samples(rng.uniform(0.6, 1.5))
+    for clip in clips:
+        voice = varied(clip, library, rng) if vary else spoken(clip, rng)
+        calm = library.label(clip) == library.recipe.calm_label
+        if vary and snr_db < 15 and rng.random() < (0.25 if calm else 0.15):
+            voice = raised(voice, rng.uniform(0.2, 1))
+        start, now = now, scene.say("driver", now, voice, rng.uniform(-3, 3), clip, library.role(clip) == "speech")
+        if not scene.one_microphone and snr_db > 4 and rng.random() < 0.25:
+            other = pick(rng, library.speech)
+            over = spoken(other, rng)[: len(voice)]
+            scene.say("passenger", start + samples(rng.uniform(-0.4, 0.4)), over, rng.uniform(-6, 2), other)
+        now += samples(rng.uniform(0.85, 1.2))
+    if rng.random() < 0.3:  # a sneeze or a chime beside the microphones is not an emotion
+        now = scene.play("driver", now, _sound(library, rng), rng.uniform(-3, 6)) + samples(0.6)
+    if rng.random() < 0.08:
+        _add_music(scene, library, rng, now, rng.uniform(-20, -6))
+    return scene.record(car_noise(rng, now, cabin.spacing_m) * amplitude(-snr_db))

@@ -1,0 +1,93 @@
+"""A simulated drive, built up sound by sound, with its ground truth. Levels are A-weighted; speech is near 0 dB."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, signal
+
+from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
+from drivetone_export.corpora.clip import Clip
+from drivetone_export.scenes.cabin import Cabin
+from drivetone_export.scenes.noise import diffuse_pair
+from drivetone_export.scenes.spectra import amplitude, at_level, gains, random_curve
+
+
+@dataclass(frozen=True)
+class Turn:
+    place: str
+    start: int  # in samples
+    voice: Array  # as it left the mouth
+    clip: Clip | None
+    is_speech: bool
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.voice)
+
+
+@dataclass(frozen=True)
+class Recording:
+    audio: Array  # (samples, 2)
+    wanted: Array  # the part of it that the mask should keep
+    turns: list[Turn]
+    driver_delay_us: float | None  # as configured; None when there is one microphone
+
+
+class Scene:
+    """With `one_microphone` the seat cannot be known, so every voice is wanted."""
+
+    def __init__(self, cabin: Cabin, rng: np.random.Generator, one_microphone: bool = False) -> None:
+        self.cabin, self.one_microphone, self._rng = cabin, one_microphone, rng
+        self.turns: list[Turn] = []
+        self._sounds: list[tuple[int, Array, bool]] = []
+
+    def say(
+        self, place: str, start: int, voice: Array, level_db: float, clip: Clip | None, is_speech: bool = True
+    ) -> int:
+        """Add a voice, and return where it ends."""
+        if place == "driver" and self._rng.random() < 0.4:  # the head moves
+            lean = np.linspace(self._rng.random(), self._rng.random(), len(voice), dtype=np.float32)
+            heard = self._heard(voice * (1 - lean), place) + self._heard(voice * lean, "driver_leaning")
+        else:
+            heard = self._heard(voice, place)
+        self._sounds.append((start, at_level(heard, level_db), place == "driver" or self.one_microphone))
+        self.turns.append(Turn(place, start, voice, clip, is_speech))
+        return start + len(voice)
+
+    def play(self, place: str, start: int, sound: Array, level_db: float) -> int:
+        """Add a sound that is never wanted, from a place in the cabin or from "outside"."""
+        if place == "outside":
+            heard = diffuse_pair(np.stack([sound, np.roll(sound, len(sound) // 3)]), self.cabin.spacing_m)
+        else:
+            heard = self._heard(sound, place)
+        self._sounds.append((start, at_level(heard, level_db), False))
+        return start + len(sound)
+
+    def _heard(self, sound: Array, place: str) -> Array:
+        return signal.fftconvolve(sound[None], self.cabin.response(place), axes=1)
+
+    def record(self, noise: Array) -> Recording:
+        """Mix over `noise` (2, samples), through two imperfect microphones whose direction is imperfectly known."""
+        rng, length = self._rng, noise.shape[1] // STEP_SAMPLES * STEP_SAMPLES
+        parts = np.zeros((2, 2, length), np.float32)  # (unwanted or wanted, microphone, samples)
+        parts[0] = noise[:, :length]
+        for start, heard, wanted in self._sounds:
+            parts[int(wanted), :, start : start + heard.shape[1]] += heard[:, : max(0, length - start)]
+
+        fft_length = fft.next_fast_len(length, real=True)
+        low_cut_hz, mismatch = rng.uniform(30, 160), random_curve(rng, rng.uniform(0, 1.2))
+        common = gains(lambda hz: -10 * np.log10(1 + (low_cut_hz / hz) ** 4), fft_length)
+        phase = np.log(gains(random_curve(rng, rng.uniform(0, 0.7)), fft_length))
+        other = amplitude(rng.normal(0, 1.2)) * gains(mismatch, fft_length) * (np.cos(phase) + 1j * np.sin(phase))
+        parts = fft.irfft(fft.rfft(parts, fft_length) * np.stack([common, common * other]), fft_length)[..., :length]
+        if self.one_microphone:
+            parts[:, 1] = parts[:, 0]
+        audio = parts.sum(axis=0)
+        scale = rng.uniform(0.05, 0.9) / float(np.abs(audio).max())
+        delay_us = self.cabin.driver_delay_us * rng.normal(1, 0.09) + self.cabin.spacing_m * rng.normal(0, 110)
+        audio, wanted_audio = (np.ascontiguousarray(x.T * scale) for x in (audio, parts[1]))
+        return Recording(audio, wanted_audio, self.turns, None if self.one_microphone else delay_us)
+
+
+def samples(seconds: float) -> int:
+    return int(seconds * SAMPLE_RATE_HZ)
