@@ -1,0 +1,116 @@
+"""Makes the synthetic drive that `drivetone demo` and `drivetone bench` replay.
+
+    pip install piper-tts
+    python -m drivetone_export.demo_drive edge/drivetone/demo
+
+The voices are Piper's, trained on public-domain recordings. Piper itself (GPL) is a tool here, not a dependency.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import soundfile
+import soxr
+import yaml
+from huggingface_hub import hf_hub_download
+
+from drivetone.demo import AUDIO, CONFIG, SCRIPT, SCRIPT_VERSION
+from drivetone.dsp import SAMPLE_RATE_HZ, Array
+from drivetone_export.scenes.cabin import Cabin, simulate_cabin
+from drivetone_export.scenes.noise import car_noise, harmonics
+from drivetone_export.scenes.scene import Scene, samples
+from drivetone_export.scenes.spectra import amplitude, equalised
+from drivetone_export.scenes.voices import shifted
+
+_SEED = 7
+_SNR_DB = 14
+_PAUSE_S = 0.9
+_VOICES = {"driver": "john", "passenger": "ljspeech"}
+_LINES = (
+    ("driver", "calm", "We should be there in about twenty minutes."),
+    ("driver", "calm", "The road looks clear after the bridge."),
+    ("passenger", "calm", "Could we stop for some coffee on the way?"),
+    ("driver", "calm", "There is a place at the next exit."),
+    ("siren", "", ""),
+    ("driver", "shouting", "Hey, what do you think you are doing!"),
+    ("driver", "shouting", "Get out of my lane, right now!"),
+    ("driver", "shouting", "Are you blind? You nearly hit us!"),
+    ("driver", "shouting", "I have had enough of this traffic!"),
+    ("passenger", "calm", "It is all right, let him go."),
+    ("driver", "calm", "You are right, we are not in a hurry."),
+    ("driver", "calm", "I will take the next exit."),
+    ("driver", "calm", "The coffee is on me this time."),
+)
+_LEVEL_DB = {"calm": 0, "shouting": 8}
+
+
+def shouted(voice: Array) -> Array:
+    """Higher, faster and harsher. This is all that tells the shouted lines from the calm ones, besides their level."""
+    pitch, speed, brightness_db, overdrive = 1.35, 1.12, 12, 3
+    voice = shifted(voice, pitch, speed)
+    voice = equalised(voice, lambda hz: np.interp(np.log(hz), np.log([300, 2000]), [0, brightness_db]))
+    return np.tanh(overdrive * voice / np.abs(voice).max())
+
+
+def _load_voice(name: str) -> Any:
+    from piper import PiperVoice
+
+    model = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
+    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file) for file in (model, f"{model}.json")))
+
+
+def _said(voice: Any, text: str) -> Array:
+    """The text without silence at the ends of its sentences."""
+    sentences = []
+    for chunk in voice.synthesize(text):
+        audio = soxr.resample(chunk.audio_float_array, chunk.sample_rate, SAMPLE_RATE_HZ)
+        loud = np.flatnonzero(np.abs(audio) > 0.02 * np.abs(audio).max())
+        sentences.append(audio[loud[0] : loud[-1]])
+    return np.concatenate(sentences)
+
+
+def _siren() -> Array:
+    time_s = np.arange(samples(3)) / SAMPLE_RATE_HZ
+    wail = harmonics(900 - 250 * np.cos(2 * np.pi * time_s / 1.5), 1 / np.arange(1, 6))
+    return (wail * np.hanning(len(wail)) ** 0.5).astype(np.float32)
+
+
+def _usual_cabin(rng: np.random.Generator) -> Cabin:
+    while True:
+        cabin = simulate_cabin(rng)
+        if 0.06 <= cabin.spacing_m <= 0.1 and -45 <= cabin.driver_azimuth_deg <= -25:
+            return cabin
+
+
+def make_drive(folder: Path) -> None:
+    onnxruntime.set_seed(_SEED)  # Piper draws its noise inside the network
+    voices = {who: _load_voice(name) for who, name in _VOICES.items()}
+    rng = np.random.default_rng(_SEED)
+    scene, now, turns = Scene(_usual_cabin(rng), rng), samples(1.5), []
+    for who, manner, text in _LINES:
+        if who == "siren":
+            end = scene.play("outside", now, _siren(), 0)
+        else:
+            voice = _said(voices[who], text)
+            end = scene.say(who, now, shouted(voice) if manner == "shouting" else voice, _LEVEL_DB[manner], None)
+        times = {"start": round(now / SAMPLE_RATE_HZ, 2), "end": round(end / SAMPLE_RATE_HZ, 2)}
+        turns.append(times | {"who": who} | ({"manner": manner, "text": text} if text else {}))
+        now = end + samples(_PAUSE_S)
+    noise = car_noise(np.random.default_rng(_SEED), now + samples(0.5), scene.cabin.spacing_m)
+    audio = scene.record(noise * amplitude(-_SNR_DB)).audio
+
+    soundfile.write(folder / AUDIO.name, 0.7 * audio / np.abs(audio).max(), SAMPLE_RATE_HZ, compression_level=0.5)
+    cabin = scene.cabin
+    geometry = {"spacing_m": round(cabin.spacing_m, 3), "driver_azimuth_deg": round(cabin.driver_azimuth_deg)}
+    (folder / CONFIG.name).write_text(yaml.safe_dump({"microphones": geometry}, sort_keys=False))
+    script = {"version": SCRIPT_VERSION, "turns": turns}
+    (folder / SCRIPT.name).write_text(yaml.safe_dump(script, sort_keys=False, default_flow_style=None, width=120))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Make the demo's synthetic drive.")
+    parser.add_argument("folder", type=Path, help="where to write the audio, its geometry and its script")
+    make_drive(parser.parse_args().folder)
