@@ -1,13 +1,13 @@
 """The configuration file: YAML laid over these defaults. docs/configuration.md describes each key."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from drivetone.features.binaural import MAX_DELAY_US, delay_us
 from drivetone.inference.bundle import SHIPPED_NAMES
-from drivetone.schema import Settings, read_yaml, validate
+from drivetone.schema import S, Settings, read_yaml, validate
 
 
 class Microphones(Settings):
@@ -40,16 +40,48 @@ class Input(Settings):
     sample_rate_hz: int | None = Field(None, ge=8000, le=384_000)  # else 16000, or what the device accepts
     channel_count: int | None = Field(None, ge=1, le=64)  # else enough for microphones.channels
     sample_format: Literal["s16le", "s32le", "f32le"] = "s16le"  # of standard input
+    stall_s: float = Field(2, ge=0.5, le=10)  # this long without audio is a fault
 
 
 class Mqtt(Settings):
     host: str = Field(min_length=1)
-    port: int = Field(1883, ge=1, le=65535)
+    port: int = Field(1883, ge=1, le=65535)  # 8883 with tls
+    topic_prefix: str = Field("drivetone", min_length=1, max_length=200)
+    username: str | None = Field(None, min_length=1)
+    password_file: Path | None = None  # else the systemd credential mqtt-password
+    tls: bool = False
+    ca_file: Path | None = None  # else the system's authorities
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    keepalive_s: int = Field(10, ge=2, le=3600)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _port_follows_tls(cls, values: Any) -> Any:
+        return {"port": 8883} | values if isinstance(values, dict) and values.get("tls") is True else values
+
+    @field_validator("topic_prefix")
+    @classmethod
+    def _is_a_plain_topic(cls, prefix: str) -> str:
+        if set(prefix) & set("+#") or prefix.startswith("$") or prefix.endswith("/") or not prefix.isprintable():
+            raise ValueError("it is not a plain topic; leave out + and #, a leading $ and a trailing /")
+        return prefix
+
+    @model_validator(mode="after")
+    def _ignores_no_secret(self) -> "Mqtt":
+        if not self.tls and (self.ca_file or self.cert_file):
+            raise ValueError("ca_file and cert_file need tls; add 'tls: true'")
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file; add it")
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs username; add it")
+        return self
 
 
 class Latency(Settings):
     block_ms: float = Field(20, gt=0)
     event_ms: float = Field(500, gt=0)
+    report_s: float = Field(300, ge=1)  # seconds of audio between routine health events
 
 
 class Emotion(Settings):
@@ -91,15 +123,37 @@ class Config(Settings):
     emotion: Emotion = Emotion()
     alerts: Alerts = Alerts()
 
+    @model_validator(mode="after")
+    def _captures_its_channels(self) -> "Config":
+        if self.input.channel_count and max(self.microphones.channels or (0,)) >= self.input.channel_count:
+            raise ValueError("microphones.channels counts from 0 and goes past input.channel_count; mend either")
+        return self
+
+    @property
+    def channel_count(self) -> int:
+        """How many channels to capture."""
+        return self.input.channel_count or max(1, *self.microphones.channels or (0, 1)) + 1
+
+
+def _with_paths_from(folder: Path, settings: S) -> S:
+    changes: dict[str, Any] = {}
+    for key, value in settings:
+        if isinstance(value, Path):
+            changes[key] = folder / value.expanduser()
+        elif isinstance(value, Settings) and (section := _with_paths_from(folder, value)) != value:
+            changes[key] = section
+    return settings.model_copy(update=changes)
+
 
 def load_config(path: Path | str | None = None) -> Config:
-    """Read a configuration file. A bundle folder in it is relative to the file."""
+    """Read a configuration file. Paths in it are relative to the file."""
     if path is None:
         return Config()
     values = read_yaml(Path(path))
     if isinstance(values, dict):  # a section whose keys are all commented out reads as null
         values = {key: value for key, value in values.items() if value is not None or key not in Config.model_fields}
-    config = validate(Config, values, path)
+    folder = Path(path).absolute().parent
+    config = _with_paths_from(folder, validate(Config, values, path))
     if config.bundle in SHIPPED_NAMES:
         return config
-    return config.model_copy(update={"bundle": str(Path(path).absolute().parent / Path(config.bundle).expanduser())})
+    return config.model_copy(update={"bundle": str(folder / Path(config.bundle).expanduser())})

@@ -5,6 +5,9 @@ from typing import Any, ClassVar, Literal
 
 UNCERTAIN = "uncertain"
 
+Status = Literal["ok", "degraded", "failed"]
+Component = Literal["channels", "direction", "input", "cpu", "stdout", "mqtt", "clock", "state", "cache", "daemon"]
+
 
 class _Event:
     type: ClassVar[str]
@@ -42,10 +45,11 @@ class AlertEvent(_Event):
 class HealthEvent(_Event):
     type: ClassVar[str] = "health"
     at: float
-    status: Literal["ok", "degraded", "failed"]
+    status: Status
     reason: str
     detail: str | None = None  # for people: the cause and the mend
     metrics: dict[str, float] | None = None
+    component: Component = "channels"  # its latest event is its state
 
 
 Event = EmotionEvent | AlertEvent | HealthEvent

@@ -1,0 +1,53 @@
+"""The little that outlives a restart, written so that a power cut leaves the old file or the new one."""
+
+import json
+import os
+from pathlib import Path
+
+from drivetone.config import Config
+
+_PAUSE_NAME, _PAUSE_VERSION = "pause.json", 1
+
+
+def state_dir(config: Config) -> Path:
+    """The folder may not exist yet."""
+    if config.state_dir:
+        return config.state_dir
+    if from_systemd := os.environ.get("STATE_DIRECTORY"):
+        return Path(from_systemd.split(":")[0])
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "drivetone"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Create the folder if need be. Raises OSError, with `path` as it was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)  # the rename itself must reach the disk
+    finally:
+        os.close(folder)
+
+
+def save_paused(config: Config, paused: bool) -> None:
+    content = json.dumps({"format_version": _PAUSE_VERSION, "paused": paused})
+    write_atomically(state_dir(config) / _PAUSE_NAME, content.encode())
+
+
+def load_paused(config: Config) -> bool | None:
+    """None when something was saved and cannot be understood."""
+    try:
+        saved = json.loads((state_dir(config) / _PAUSE_NAME).read_bytes())
+        return bool(saved["paused"]) if saved["format_version"] == _PAUSE_VERSION else None
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
