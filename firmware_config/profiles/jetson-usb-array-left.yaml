@@ -1,0 +1,20 @@
+# Jetson with a ReSpeaker USB Mic Array v2.0 on its six-channel firmware, left-hand drive. Never run on hardware.
+# It takes the pair to lie across the car's centre line, with the first channel on the left.
+# `drivetone calibrate` measures the real direction, which then replaces the one here.
+
+input:
+  device: ReSpeaker 4 Mic Array
+  sample_rate_hz: 16000
+  channel_count: 6
+
+microphones:
+  channels: [1, 3]  # opposite capsules; channel 0 is processed, and holds no direction
+  spacing_m: 0.064
+  driver_azimuth_deg: -30
+
+# With a GPU build of ONNX Runtime (see docs/install.md):
+# onnx_providers: [CUDAExecutionProvider, CPUExecutionProvider]
+
+mqtt:
+  host: 127.0.0.1
+  port: 1883

@@ -1,0 +1,14 @@
+# Raspberry Pi 5 with a ReSpeaker 2-Mics HAT, right-hand drive. Never run on hardware.
+# It takes the pair to lie across the car's centre line, with the first channel on the left.
+# `drivetone calibrate` measures the real direction, which then replaces the one here.
+
+input:
+  device: seeed2micvoicec  # for a Waveshare WM8960 HAT: wm8960
+
+microphones:
+  spacing_m: 0.058
+  driver_azimuth_deg: 30
+
+mqtt:
+  host: 127.0.0.1
+  port: 1883
