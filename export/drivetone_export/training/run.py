@@ -1,5 +1,6 @@
 """A training run: its recipe, its audio and its folder of resumable results."""
 
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from drivetone.errors import DrivetoneError
 from drivetone_export.corpora.library import Library
 from drivetone_export.recipe import Recipe
 
@@ -16,6 +18,29 @@ class Run:
     def __init__(self, recipe: Recipe, data: Path, folder: Path) -> None:
         self.recipe, self.data, self.folder = recipe, data, folder
         self.library = cache(lambda split: Library(recipe, data, split))
+
+    @classmethod
+    def open(cls, recipe: Recipe, data: Path, folder: Path) -> "Run":
+        """Start a run, or resume one. Results of another recipe or of other recordings are never mixed in."""
+        run = cls(recipe, data, folder)
+        clips = [clip for split in ("train", "dev") for clip in run.library(split).speech]
+        if unheard := set(recipe.labels) - {run.library("train").label(clip) for clip in run.library("train").labelled}:
+            raise DrivetoneError(f"no train recording is labelled '{min(unheard)}'; add some, or take it out of labels")
+        listing = sorted(
+            (clip.corpus, clip.path.name, clip.split, clip.emotion, clip.path.stat().st_size) for clip in clips
+        )
+        # Thresholds only matter at export, so they may change.
+        identity = {
+            "recipe": recipe.model_dump(mode="json", exclude={"thresholds"}),
+            "clips": zlib.crc32(repr(listing).encode()),
+        }
+        record = folder / "run.json"
+        if not record.exists():
+            with completed(record) as path:
+                path.write_text(json.dumps(identity, indent=1), encoding="utf-8")
+        elif json.loads(record.read_bytes()) != identity:
+            raise DrivetoneError(f"{folder} was started with another recipe or other recordings; choose a new --run")
+        return run
 
     def rng(self, *purpose: object) -> np.random.Generator:
         """One stream of numbers per purpose, so that a resumed run draws what an unbroken one would."""

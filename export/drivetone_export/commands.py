@@ -1,0 +1,56 @@
+"""What each `drivetone-export` subcommand does."""
+
+import json
+from argparse import Namespace
+from collections import Counter
+
+from tqdm import tqdm
+
+from drivetone.config import Config
+from drivetone.dsp import SAMPLE_RATE_HZ
+from drivetone.errors import DrivetoneError
+from drivetone.inference.bundle import load_bundle
+from drivetone_export.corpora.clip import SPLITS, read_audio
+from drivetone_export.corpora.library import Library, read_corpus
+from drivetone_export.evaluation.figures import summary
+from drivetone_export.evaluation.report import html_report
+from drivetone_export.evaluation.trials import run_trials
+from drivetone_export.packaging.bundle import export_bundles
+from drivetone_export.recipe import load_recipe
+from drivetone_export.training.run import Run, completed
+from drivetone_export.training.students import trained_stream, trained_verdict
+
+
+def prepare(arguments: Namespace) -> None:
+    recipe = load_recipe(arguments.recipe)
+    for corpus in recipe.corpora:
+        clips = read_corpus(corpus, arguments.data)
+        seconds = {c.path: len(read_audio(c.path)) / SAMPLE_RATE_HZ for c in tqdm(clips, corpus.name, disable=None)}
+        for split in SPLITS:
+            if own := [clip for clip in clips if clip.split == split]:
+                minutes, speakers = sum(seconds[clip.path] for clip in own) / 60, {clip.speaker for clip in own}
+                counts = sorted(Counter(clip.emotion or clip.kind or "unlabelled" for clip in own).items())
+                kinds = ", ".join(f"{name} {count}" for name, count in counts)
+                print(f"{corpus.name} {split}: {len(own)} clips, {minutes:.1f} min, {len(speakers)} speakers; {kinds}")
+
+
+def train(arguments: Namespace) -> None:
+    run = Run.open(load_recipe(arguments.recipe), arguments.data, arguments.run)
+    if run.recipe.verdict:
+        trained_verdict(run)
+    trained_stream(run)
+
+
+def export(arguments: Namespace) -> None:
+    export_bundles(Run.open(load_recipe(arguments.recipe), arguments.data, arguments.run), arguments.out)
+
+
+def evaluate(arguments: Namespace) -> None:
+    bundle, recipe = load_bundle(arguments.bundle), load_recipe(arguments.recipe)
+    if arguments.report.is_dir():
+        raise DrivetoneError(f"{arguments.report} is a folder; give --report a file name")
+    recipe = recipe.model_copy(update={"labels": bundle.manifest.labels, "calm_label": bundle.manifest.calm_label})
+    with completed(arguments.report) as path:
+        trials = run_trials(Library(recipe, arguments.data, arguments.split), bundle, Config(), arguments.per_speaker)
+        path.write_text(html_report(trials, bundle.manifest, arguments.split), encoding="utf-8")
+    print(json.dumps(summary(trials, recipe.calm_label), indent=1))
