@@ -9,6 +9,7 @@ from pathlib import Path
 from drivetone.config import load_config
 from drivetone.errors import DrivetoneError
 from drivetone.events import Event
+from drivetone.io.calibration import calibrated
 from drivetone.io.envelope import Envelope
 from drivetone.io.file import blocks, open_recording
 from drivetone.io.lines import json_line, readable_line
@@ -37,7 +38,10 @@ def replay_file(pipeline: Pipeline, path: Path) -> Iterator[Event]:
 
 def main(arguments: Namespace) -> int:
     """A bad file is reported and the rest are still replayed."""
-    pipeline, envelope, failed = Pipeline(load_config(arguments.config)), Envelope(), False
+    config = load_config(arguments.config)
+    if config.state_dir:  # otherwise the same files must give the same events on any machine
+        config = calibrated(config)
+    pipeline, envelope, failed = Pipeline(config), Envelope(), False
     for path in arguments.files:
         if len(arguments.files) > 1 and sys.stdout.isatty():
             print(ascii(str(path)))
