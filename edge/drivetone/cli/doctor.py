@@ -1,0 +1,71 @@
+"""`drivetone doctor`: one line for each thing that the daemon needs, with the mend for each fault."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from drivetone.config import Config, load_config
+from drivetone.errors import DrivetoneError
+from drivetone.inference.bundle import Bundle, load_bundle
+from drivetone.setup import checks
+from drivetone.setup.checks import Finding
+from drivetone.setup.sample import record_sample
+
+T = TypeVar("T")
+
+_LISTEN_S = 3.5  # the daemon takes 3 s to call an input silent
+
+
+class Report:
+    def __init__(self) -> None:
+        self.failed = False
+
+    def show(self, name: str, finding: Finding) -> None:
+        _print("warn" if finding.is_warning else "ok", name, finding.text)
+
+    def attempt(self, name: str, step: Callable[..., T], *arguments: Any) -> T | None:
+        """The step's result, or None once its failure is reported."""
+        try:
+            return step(*arguments)
+        except DrivetoneError as error:
+            self.failed = True
+            _print("FAIL", name, str(error))
+            return None
+
+    def check(self, check: Callable[..., Finding], *arguments: Any) -> bool:
+        if finding := self.attempt(check.__name__, check, *arguments):
+            self.show(check.__name__, finding)
+        return finding is not None
+
+
+def _print(verdict: str, name: str, text: str) -> None:
+    print(f"{verdict:<5} {name:<11} {' '.join(text.splitlines())}", flush=True)
+
+
+def _check_input(report: Report, config: Config, bundle: Bundle | None) -> None:
+    if config.input.source != "device":
+        report.show("microphone", Finding("not checked, because the audio comes from standard input"))
+    elif report.check(checks.devices) and (sample := report.attempt("microphone", record_sample, config, _LISTEN_S)):
+        report.show(
+            "microphone", Finding(f"{sample.source!r}, {sample.audio.shape[1]} in at {sample.sample_rate_hz} Hz")
+        )
+        if report.check(checks.levels, config, sample) and bundle:
+            report.check(checks.channels, config, sample, bundle)
+
+
+def main(arguments: Namespace) -> int:
+    """Exits with 1 after any failure. Warnings alone do not fail."""
+    report = Report()
+    config = report.attempt("config", load_config, arguments.config)
+    if config is None:
+        return 1
+    report.show("config", Finding(str(arguments.config or "the built-in defaults")))
+    bundle = report.attempt("bundle", load_bundle, config.bundle, config.runtime, config.onnx_providers)
+    if bundle:
+        report.show("bundle", Finding(f"{config.bundle} matches its checksums"))
+        report.check(checks.runtime, config, bundle)
+        report.check(checks.alerts, config, bundle)
+    _check_input(report, config, bundle)
+    for check in (checks.direction, checks.state, checks.sink):
+        report.check(check, config)
+    return int(report.failed)

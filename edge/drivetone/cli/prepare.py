@@ -1,0 +1,11 @@
+"""`python -m drivetone.cli.prepare CONFIG`: the install script's check, which also fills Numba's cache."""
+
+import sys
+
+from drivetone.cli.shell import run_command
+from drivetone.config import load_config
+from drivetone.pipeline import Pipeline
+from drivetone.warm_up import warm_up
+
+if __name__ == "__main__":
+    sys.exit(run_command("drivetone", lambda: warm_up(Pipeline(load_config(sys.argv[1])).bundle)))

@@ -1,0 +1,101 @@
+"""The doctor's checks. Each says what it found, or raises an error that names the mend."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from drivetone.config import Config
+from drivetone.errors import DrivetoneError
+from drivetone.inference.bundle import Bundle
+from drivetone.inference.golden import check_golden
+from drivetone.io.calibration import calibration_path, load_calibration
+from drivetone.io.microphone import portaudio
+from drivetone.io.state import load_paused, state_dir
+from drivetone.pipeline import Pipeline
+from drivetone.setup.broker import try_broker
+from drivetone.setup.sample import Sample
+
+_QUIETEST_DBFS = -80
+_CLIPPED_SHARE = 0.001
+_MISMATCH_DB = 10
+_CALIBRATE = "run `drivetone calibrate`"
+
+
+class Finding(NamedTuple):
+    text: str
+    is_warning: bool = False  # the daemon works, but less well
+
+
+def runtime(config: Config, bundle: Bundle) -> Finding:
+    check_golden(bundle)
+    return Finding(f"{config.runtime} gives the stored outputs for {', '.join(bundle.networks)}")
+
+
+def alerts(config: Config, bundle: Bundle) -> Finding:
+    Pipeline(config, bundle=bundle)
+    return Finding(f"the settings fit the bundle's labels: {', '.join(bundle.manifest.labels)}")
+
+
+def devices() -> Finding:
+    inputs = [device for device in portaudio().query_devices() if device["max_input_channels"]]
+    if not inputs:
+        raise DrivetoneError(
+            "no input device is free; check `arecord -l`, stop the program that holds it, and join the audio group"
+        )
+    return Finding(", ".join(f"{device['name']!r} ({device['max_input_channels']} in)" for device in inputs))
+
+
+def levels(config: Config, sample: Sample) -> Finding:
+    audio = np.nan_to_num(sample.audio[:, config.microphones.channels or slice(2)]).astype(np.float64)
+    levels_dbfs = 20 * np.log10(np.maximum(audio.std(axis=0), 1e-7))
+    found = f"{' and '.join(f'{level:.0f}' for level in levels_dbfs)} dBFS"
+    if not np.ptp(audio, axis=0).any():
+        raise DrivetoneError("digital silence; unmute the capture in alsamixer, or set input.device to another")
+    if (np.abs(audio) > 0.98).mean(axis=0).max() > _CLIPPED_SHARE:
+        raise DrivetoneError(f"{found}, and clipping; lower the capture gain in alsamixer")
+    if levels_dbfs.max() < _QUIETEST_DBFS:
+        return Finding(f"{found}, which is very quiet; if someone spoke, raise the capture gain in alsamixer", True)
+    if np.ptp(levels_dbfs) > _MISMATCH_DB:
+        return Finding(f"{found}, which is uneven; uncover both microphones and give them one gain", True)
+    return Finding(found)
+
+
+def channels(config: Config, sample: Sample, bundle: Bundle) -> Finding:
+    fault = sample.channel_fault(config, bundle)
+    if fault is None:
+        return Finding("two live, distinct channels")
+    if fault.reason == "one_microphone" and config.microphones.channels:  # chosen, so not a fault
+        return Finding(str(fault.detail), True)
+    raise DrivetoneError(str(fault.detail))
+
+
+def direction(config: Config) -> Finding:
+    saved, configured_us = load_calibration(config), config.microphones.delay_us
+    if saved:
+        if (delay_us := saved.delay_us_for(config)) is None:
+            return Finding(f"{calibration_path(config)} is for another device or other channels; {_CALIBRATE}", True)
+        return Finding(f"{delay_us:g} us, from {calibration_path(config)}")
+    if configured_us is None:
+        return Finding(f"unknown, so every voice counts as unverified; {_CALIBRATE}", True)
+    return Finding(f"{configured_us:.0f} us, as configured; to measure it, {_CALIBRATE}")
+
+
+def state(config: Config) -> Finding:
+    folder = state_dir(config).absolute()
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110 (never raises)
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        return Finding(f"{folder} is not writable, so a pause or calibration cannot be saved; set state_dir", True)
+    if load_paused(config) is not False:
+        return Finding("the daemon will start paused; send it the resume command over MQTT", True)
+    return Finding(f"{folder} is writable")
+
+
+def sink(config: Config) -> Finding:
+    if config.mqtt:
+        try_broker(config.mqtt)
+        return Finding(f"the broker at {config.mqtt.host}:{config.mqtt.port} accepts a connection")
+    # Both units discard standard output, and only they and the service's launcher set this variable.
+    if not config.stdout or "STATE_DIRECTORY" in os.environ:
+        raise DrivetoneError("events go nowhere, as standard output is not kept and there is no broker; set mqtt.host")
+    return Finding("standard output only; a service also needs mqtt.host")

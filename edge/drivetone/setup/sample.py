@@ -1,0 +1,53 @@
+"""A few seconds of audio from the configured input, or from a file. It is held in memory only."""
+
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from drivetone.config import Config, Microphones
+from drivetone.dsp import SAMPLE_RATE_HZ, Array
+from drivetone.errors import DrivetoneError
+from drivetone.events import HealthEvent
+from drivetone.inference.bundle import Bundle
+from drivetone.io.file import blocks, open_recording
+from drivetone.io.microphone import Microphone
+from drivetone.pipeline import Pipeline
+
+LONGEST_S = 60
+
+
+class Sample(NamedTuple):
+    source: str
+    audio: Array  # float32 (frames, channels)
+    sample_rate_hz: int
+
+    def pair(self, config: Config) -> Array:
+        """The two configured channels at 16 kHz."""
+        return soxr.resample(self.audio[:, config.microphones.channels or (0, 1)], self.sample_rate_hz, SAMPLE_RATE_HZ)
+
+    def channel_fault(self, config: Config, bundle: Bundle) -> HealthEvent | None:
+        """The first thing that the daemon would say is wrong with these channels."""
+        any_direction = Microphones(driver_delay_us=0, channels=config.microphones.channels)
+        events = Pipeline(Config(microphones=any_direction), self.sample_rate_hz, bundle).process(self.audio)
+        return next((event for event in events if isinstance(event, HealthEvent) and event.status != "ok"), None)
+
+
+def read_sample(path: Path) -> Sample:
+    with open_recording(path) as recording:
+        parts = [np.empty((0, recording.channels), np.float32)]
+        for block in blocks(recording):
+            parts.append(block)
+            if sum(map(len, parts)) > LONGEST_S * recording.samplerate:
+                raise DrivetoneError(f"{path} is over {LONGEST_S} s long; cut out a stretch of the driver alone")
+        return Sample(str(path), np.concatenate(parts), recording.samplerate)
+
+
+def record_sample(config: Config, seconds: float, prompt: str = "") -> Sample:
+    """`prompt` is shown once the microphone is open."""
+    with Microphone(config) as microphone:
+        if prompt:
+            print(prompt, file=sys.stderr, flush=True)
+        return Sample(microphone.name, microphone.record(seconds), microphone.sample_rate_hz)
