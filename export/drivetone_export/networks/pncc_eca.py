@@ -37,7 +37,8 @@ class _Unit(nn.Module):
 
 
 def _mean(time: int, coefficients: int) -> nn.Module:
-    return nn.AvgPool2d((time, coefficients), ceil_mode=True)
+    # The same to torch either way, but ONNX Runtime's int8 kernel would count zeros beyond an odd edge.
+    return nn.AvgPool2d((time, coefficients), ceil_mode=True, count_include_pad=False)
 
 
 class PnccEca(nn.Module):
