@@ -8,12 +8,12 @@ from pathlib import Path
 
 from drivetone.errors import DrivetoneError
 from drivetone.inference.manifest import FORMAT_VERSION, MANIFEST_NAME, Manifest
-from drivetone.inference.onnx import OnnxNetwork
 from drivetone.inference.runtime import Network
 from drivetone.schema import validate
 
 SHIPPED = Path(__file__).parent.parent / "models"
 SHIPPED_NAMES = ("default", "lite")
+_CPU = ("CPUExecutionProvider",)
 _MEND = "reinstall drivetone, or copy the whole bundle again"
 
 
@@ -66,10 +66,21 @@ def checked_file(folder: Path, manifest: Manifest, name: str) -> Path:
     return path
 
 
-def load_bundle(name: str, runtime: str = "onnx", onnx_providers: Sequence[str] = ("CPUExecutionProvider",)) -> Bundle:
+def open_network(role: str, path: Path, onnx_providers: Sequence[str] = _CPU) -> Network:
+    """On the runtime that the file's suffix names. The other is never imported."""
+    if path.suffix == ".tflite":
+        from drivetone.inference.litert import LiteRtNetwork, LiteRtRecurrence
+
+        return LiteRtRecurrence(path) if role == "mask" else LiteRtNetwork(path)
+    from drivetone.inference.onnx import OnnxNetwork
+
+    return OnnxNetwork(path, onnx_providers)
+
+
+def load_bundle(name: str, runtime: str = "onnx", onnx_providers: Sequence[str] = _CPU) -> Bundle:
     """`name` is `default`, `lite` or a folder."""
     folder = bundle_folder(name)
     manifest = read_manifest(folder)
     roles = sorted({"mask", *manifest.provisional.weights, *manifest.final.weights})
     paths = {role: checked_file(folder, manifest, f"{role}.{runtime}") for role in roles}
-    return Bundle(folder, manifest, {role: OnnxNetwork(path, onnx_providers) for role, path in paths.items()})
+    return Bundle(folder, manifest, {role: open_network(role, path, onnx_providers) for role, path in paths.items()})

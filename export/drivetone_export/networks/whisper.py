@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from drivetone.features.mel import MEL_COUNT
 
-_HEAD_WIDTH = 64
+HEAD_WIDTH = 64
 _MAX_POSITIONS = 400  # 8 s
-_FULL_RATE_LAYERS = 2  # later layers see pairs of frames averaged, which halves their cost
+FULL_RATE_LAYERS = 2  # later layers see pairs of frames averaged, which halves their cost
 
 
 class Dense(nn.Module):
@@ -29,17 +29,17 @@ class Dense(nn.Module):
 class _Layer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.heads = width // _HEAD_WIDTH
+        self.heads = width // HEAD_WIDTH
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.query_key_value, self.merge = Dense(width, 3 * width), Dense(width, width)
         self.expand, self.shrink = Dense(width, 4 * width), Dense(4 * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
         batch = x.shape[0]
-        projected = self.query_key_value(self.attention_norm(x)).reshape(batch, -1, 3 * self.heads, _HEAD_WIDTH)
+        projected = self.query_key_value(self.attention_norm(x)).reshape(batch, -1, 3 * self.heads, HEAD_WIDTH)
         query, key, value = projected.transpose(1, 2).split(self.heads, dim=1)
         # Spelt out, because the fused CPU kernel's backward pass is slower on short inputs.
-        attended = (query @ key.transpose(2, 3) * _HEAD_WIDTH**-0.5).softmax(dim=-1) @ value
+        attended = (query @ key.transpose(2, 3) * HEAD_WIDTH**-0.5).softmax(dim=-1) @ value
         x = x + self._dropped(self.merge(attended.transpose(1, 2).flatten(2)))
         return x + self._dropped(self.shrink(functional.gelu(self.expand(self.feed_norm(x)))))
 
@@ -66,7 +66,7 @@ class WhisperClassifier(nn.Module):
         x = functional.gelu(self.second(_neighbours(x, 2)))
         x = x + self.positions[: x.shape[1]]
         for index, layer in enumerate(self.layers):
-            if index == _FULL_RATE_LAYERS:
+            if index == FULL_RATE_LAYERS:
                 x = (x[:, :-1:2] + x[:, 1::2]) * 0.5
             x = layer(x)
         return self.norm(x)

@@ -4,7 +4,7 @@ import logging
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import yaml
@@ -22,6 +22,7 @@ from drivetone.separation.mask import STATE_SIZE
 from drivetone_export.networks.pncc_eca import PnccEca
 from drivetone_export.packaging.calibration import DevScores, fit_calibration
 from drivetone_export.packaging.onnx_export import export_classifier, quantise_convolutions, quantise_matrices
+from drivetone_export.packaging.tflite.convert import export_tflite
 from drivetone_export.training.hearing import Heard, dev_utterances, front_end_of, rendering
 from drivetone_export.training.run import Run, completed
 from drivetone_export.training.students import trained_stream, trained_verdict
@@ -43,6 +44,25 @@ def exported_network(run: Run, role: Role) -> Path:
             else:
                 quantise_matrices(full, path)
     return result
+
+
+def exported_tflite(role: str, source: Path, result: Path, int8_mask: bool = False) -> Path:
+    """`source` as TFLite, converted again only if it is newer than `result`."""
+    if not result.exists() or result.stat().st_mtime < source.stat().st_mtime:
+        with completed(result) as path:
+            export_tflite(role, source, path, golden_inputs()[role], int8_mask)
+    return result
+
+
+def shipped_files(run: Run, role: Role | Literal["mask"]) -> list[Path]:
+    """A network's ONNX file, then its TFLite file. The form that does not ship is left in the run's folder too."""
+    if role == "mask":
+        source = front_end_of(run)[0]
+        exported_tflite(role, source, run.folder / "mask-int8.tflite", int8_mask=True)
+    else:
+        source = exported_network(run, role)
+        exported_tflite(role, run.folder / f"{role}-float.onnx", run.folder / f"{role}-float.tflite")
+    return [source, exported_tflite(role, source, run.folder / f"{role}.tflite")]
 
 
 def dev_scores(run: Run, heard: list[Heard], roles: tuple[Role, ...]) -> DevScores:
@@ -71,8 +91,11 @@ def golden_inputs() -> dict[str, list[Array]]:
     return {role: [x.astype(np.float32) for x in arrays] for role, arrays in inputs.items()}
 
 
-def write_bundle(folder: Path, networks: dict[str, Path], recipe: dict[str, Any], **settings: Any) -> None:
-    """Build the bundle beside `folder` and then swap it in. `settings` are the manifest's fields."""
+def write_bundle(folder: Path, networks: dict[str, list[Path]], recipe: dict[str, Any], **settings: Any) -> None:
+    """Build the bundle beside `folder` and then swap it in.
+
+    `networks` has each role's files, the ONNX one first. `settings` are the manifest's fields.
+    """
     if folder.exists() and not (folder / MANIFEST_NAME).is_file():
         raise DrivetoneError(f"{folder} exists and is not a bundle; choose another --out")
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -80,11 +103,12 @@ def write_bundle(folder: Path, networks: dict[str, Path], recipe: dict[str, Any]
         draft = Path(scratch, "bundle")
         golden: dict[str, Array] = {}
         draft.mkdir()
-        for role, path in networks.items():
-            shutil.copyfile(path, draft / f"{role}.onnx")
+        for role, paths in networks.items():
+            for path in paths:
+                shutil.copyfile(path, draft / f"{role}{path.suffix}")
             inputs = golden_inputs()[role]
             golden |= {f"{role}_input_{i}": x for i, x in enumerate(inputs)}
-            golden[f"{role}_output"] = OnnxNetwork(path)(*inputs)[0]
+            golden[f"{role}_output"] = OnnxNetwork(paths[0])(*inputs)[0]
         np.savez(draft / GOLDEN_NAME, **golden)  # type: ignore[arg-type]
         (draft / "recipe.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False), encoding="utf-8")
         sums = {path.name: sha256(path) for path in sorted(draft.iterdir())}
@@ -98,7 +122,7 @@ def write_bundle(folder: Path, networks: dict[str, Path], recipe: dict[str, Any]
 def export_bundles(run: Run, out: Path) -> None:
     recipe = run.recipe
     roles: tuple[Role, ...] = ("stream", "verdict") if recipe.verdict else ("stream",)
-    mask_path, front_end = front_end_of(run)
+    front_end = front_end_of(run)[1]
     heard = dev_utterances(run, roles)
     dev = dev_scores(run, [item for item in heard if item.final], roles)
     early = dev_scores(run, [item for item in heard if not item.final] or heard, ("stream",))
@@ -109,7 +133,7 @@ def export_bundles(run: Run, out: Path) -> None:
         calm = logits[dev.truth == dev.calm_index]
         write_bundle(
             out / name,
-            {"mask": mask_path} | {role: exported_network(run, role) for role in used},
+            {"mask": shipped_files(run, "mask")} | {role: shipped_files(run, role) for role in used},
             recipe.model_dump(mode="json", exclude_none=True),
             labels=recipe.labels,
             calm_label=recipe.calm_label,

@@ -1,0 +1,1 @@
+"""ONNX files to TFLite files with the same weights."""

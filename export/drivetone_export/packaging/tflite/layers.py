@@ -1,0 +1,53 @@
+"""Layers that the networks share. Images are (1, time, width, channels)."""
+
+from ai_edge_litert.schema_py_generated import ActivationFunctionType, Padding
+
+from drivetone_export.packaging.tflite.graph import Graph, Grid, Tensor
+from drivetone_export.packaging.tflite.weights import Stored, Weight
+
+_NORM_EPSILON = 1e-5  # torch's
+
+
+def convolution(
+    g: Graph, x: Tensor, kernel: Weight, bias: Weight, *, stride: int = 1, relu: bool = False, grid: Grid | None = None
+) -> Tensor:
+    """`kernel` is (outputs, time, width, inputs). Given floats, an int8 kernel finds their range at each call."""
+    padding = Padding.SAME
+    if stride > 1:  # SAME would shift the frames of an input of even length
+        reach = kernel.values.shape[1] // 2
+        x, padding = g("PAD", x, [[0, 0], [reach, reach], [0, 0], [0, 0]]), Padding.VALID
+    activation = ActivationFunctionType.RELU if relu else ActivationFunctionType.NONE
+    inputs = x, g.constant(*kernel), g.constant(*bias)
+    return g(
+        "CONV_2D", *inputs, grid=grid, padding=padding, strideH=stride, strideW=1, fusedActivationFunction=activation
+    )
+
+
+def dense(g: Graph, x: Tensor, matrix: Weight, bias: Weight, *, frames: int = 1, stride: int = 1) -> Tensor:
+    """`matrix` is (frames * inputs, outputs).
+
+    A convolution, because its int8 kernel finds one range for the whole input, as ONNX Runtime's products do.
+    """
+    kernel = matrix.values.T.reshape(matrix.values.shape[1], frames, 1, -1)
+    return convolution(g, x, Weight(kernel, matrix.grid), bias, stride=stride)
+
+
+def pool(g: Graph, x: Tensor, operator: str, width: int, keep_remainder: bool) -> Tensor:
+    """Over two frames and `width` columns."""
+    padding = Padding.SAME if keep_remainder else Padding.VALID
+    return g(operator, x, grid=x.grid, padding=padding, filterHeight=2, strideH=2, filterWidth=width, strideW=width)
+
+
+def mean(g: Graph, x: Tensor, *axes: int) -> Tensor:
+    return g("MEAN", x, axes, keepDims=True)
+
+
+def channels(g: Graph, x: Tensor, start: int, count: int) -> Tensor:
+    return g("SLICE", x, [0, 0, 0, start], [-1, -1, -1, count])
+
+
+def layer_norm(g: Graph, x: Tensor, stored: Stored, name: str) -> Tensor:
+    centred = g("SUB", x, mean(g, x, 3))
+    variance = mean(g, g("MUL", centred, centred), 3)
+    normal = g("MUL", centred, g("RSQRT", g("ADD", variance, [_NORM_EPSILON])))
+    return g("ADD", g("MUL", normal, stored.arrays[f"{name}.weight"]), stored.arrays[f"{name}.bias"])

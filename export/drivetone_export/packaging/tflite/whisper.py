@@ -1,0 +1,46 @@
+"""The Whisper classifier, for an utterance of any length."""
+
+from drivetone.features.mel import MEL_COUNT
+from drivetone_export.networks.whisper import FULL_RATE_LAYERS, HEAD_WIDTH
+from drivetone_export.packaging.tflite.graph import ANY_LENGTH, Graph, Tensor
+from drivetone_export.packaging.tflite.layers import channels, dense, layer_norm, mean, pool
+from drivetone_export.packaging.tflite.weights import Stored
+
+_SWAP_TIME_AND_HEADS = [0, 2, 1, 3]
+
+
+def _frame_numbers(g: Graph, x: Tensor) -> Tensor:
+    """Counted out, not sliced by SHAPE, so that every size is known before the graph runs."""
+    ones = g("ADD", g("ZEROS_LIKE", channels(g, x, 0, 1)), [1.0])
+    return g("CAST", g("CUMSUM", g("RESHAPE", ones, [1, -1, 1]), 1, exclusive=True), dtype="int32")
+
+
+def _attention(g: Graph, projected: Tensor, width: int) -> Tensor:
+    parts = [channels(g, projected, index * width, width) for index in range(3)]
+    split = [g("RESHAPE", part, [1, -1, width // HEAD_WIDTH, HEAD_WIDTH]) for part in parts]
+    query, key, value = (g("TRANSPOSE", part, _SWAP_TIME_AND_HEADS) for part in split)
+    likeness = g("BATCH_MATMUL", g("MUL", query, [HEAD_WIDTH**-0.5]), key, adjY=True)
+    attended = g("BATCH_MATMUL", g("SOFTMAX", likeness, beta=1.0), value)
+    return g("RESHAPE", g("TRANSPOSE", attended, _SWAP_TIME_AND_HEADS), [1, -1, 1, width])
+
+
+def whisper_flatbuffer(stored: Stored) -> bytes:
+    g, width = Graph(), len(stored.arrays["first.bias"])
+
+    def linear(x: Tensor, name: str, frames: int = 1, stride: int = 1) -> Tensor:
+        return dense(g, x, stored.weight(f"{name}.weight"), stored.weight(f"{name}.bias"), frames=frames, stride=stride)
+
+    x = g("RESHAPE", g.input("frames", 1, ANY_LENGTH, MEL_COUNT), [1, -1, 1, MEL_COUNT])
+    x = g("GELU", linear(x, "first", frames=3))
+    x = g("GELU", linear(x, "second", frames=3, stride=2))
+    x = g("ADD", x, g("GATHER", stored.arrays["positions"], _frame_numbers(g, x)))
+    for index in range(sum(name.endswith(".merge.bias") for name in stored.arrays)):
+        if index == FULL_RATE_LAYERS:
+            x = pool(g, x, "AVERAGE_POOL_2D", 1, keep_remainder=False)
+        layer = f"layers.{index}"
+        projected = linear(layer_norm(g, x, stored, f"{layer}.attention_norm"), f"{layer}.query_key_value")
+        x = g("ADD", x, linear(_attention(g, projected, width), f"{layer}.merge"))
+        expanded = g("GELU", linear(layer_norm(g, x, stored, f"{layer}.feed_norm"), f"{layer}.expand"))
+        x = g("ADD", x, linear(expanded, f"{layer}.shrink"))
+    logits = linear(mean(g, layer_norm(g, x, stored, "norm"), 1, 2), "head")
+    return g.flatbuffer(logits=g("RESHAPE", logits, [1, -1]))
