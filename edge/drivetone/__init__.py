@@ -1,5 +1,6 @@
 """Hears two microphones in a car, picks out the driver, and says how the driver sounds."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,9 @@ if TYPE_CHECKING:
     from drivetone.errors import DrivetoneError
     from drivetone.events import AlertEvent, EmotionEvent, Event, HealthEvent
     from drivetone.pipeline import Pipeline
+
+# ONNX Runtime's official builds otherwise store a device id and send usage reports. It reads this as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "AlertEvent",
