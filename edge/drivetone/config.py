@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
+from drivetone.dsp import SAMPLE_RATE_HZ
 from drivetone.features.binaural import MAX_DELAY_US, delay_us
 from drivetone.inference.bundle import SHIPPED_NAMES
 from drivetone.schema import S, Settings, read_yaml, validate
@@ -128,6 +129,10 @@ class Config(Settings):
         if self.input.channel_count and max(self.microphones.channels or (0,)) >= self.input.channel_count:
             raise ValueError("microphones.channels counts from 0 and goes past input.channel_count; mend either")
         return self
+
+    @property
+    def input_rate_hz(self) -> int:
+        return self.input.sample_rate_hz or SAMPLE_RATE_HZ
 
     @property
     def channel_count(self) -> int:

@@ -52,4 +52,11 @@ class HealthEvent(_Event):
     component: Component = "channels"  # its latest event is its state
 
 
+def notice(
+    component: Component, status: Status, reason: str, detail: str | None = None, **metrics: float
+) -> HealthEvent:
+    """A health event from a part that does not know the stream's time; the daemon fills in `at`."""
+    return HealthEvent(0, status, reason, detail, metrics or None, component)
+
+
 Event = EmotionEvent | AlertEvent | HealthEvent

@@ -1,19 +1,22 @@
 """The whole signal path: feed it blocks of audio, and get events."""
 
+from operator import attrgetter
+
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
 from drivetone.config import Config
-from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
+from drivetone.dsp import HOPS_PER_STEP, SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.framing import Framer
 from drivetone.emotion.alerts import AlertPolicy
 from drivetone.emotion.recogniser import Recogniser
 from drivetone.errors import DrivetoneError
-from drivetone.events import Event, HealthEvent
+from drivetone.events import Event, HealthEvent, Status
 from drivetone.inference.bundle import Bundle, load_bundle
 from drivetone.separation.channels import ChannelWatch, Condition
 from drivetone.separation.front_end import FrontEnd
+from drivetone.separation.swap import SwapWatch
 from drivetone.separation.utterance import Utterance
 
 RATE_RANGE_HZ = (4_000, 768_000)
@@ -24,6 +27,9 @@ _DETAILS = {
     "identical_channels": "both channels carry one signal, so the seat is unknown; capture in stereo",
     "no_signal": "the input is digital silence; unmute it, or choose another device",
     "invalid_samples": "the input holds NaN or infinite samples; check its sample format",
+    "dc_offset": "the input has a large DC offset, which is removed but leaves less headroom; check the wiring",
+    "channels_maybe_swapped": "speech has come only from the passenger's side; if that was the driver, the channels "
+    "are swapped, so run drivetone calibrate",
 }
 
 
@@ -40,7 +46,8 @@ class Pipeline:
         self.bundle = bundle = bundle or load_bundle(config.bundle, config.runtime, config.onnx_providers)
         self.provisional = config.emotion.provisional  # may be switched off at any time, to shed work
         self._delay_us = config.microphones.delay_us
-        self._framer, self._watch = Framer(STEP_SAMPLES), ChannelWatch()
+        self.finals_judged = 0  # also those that gave no event
+        self._framer, self._watch, self._swap_watch = Framer(STEP_SAMPLES), ChannelWatch(), SwapWatch()
         self._front_end = FrontEnd(bundle.networks["mask"], bundle.manifest.front_end, self._delay_us or 0)
         self._recogniser = Recogniser(bundle, config.emotion)
         self._policy = AlertPolicy(config.alerts, bundle.manifest.labels)
@@ -50,12 +57,24 @@ class Pipeline:
     def consumed_s(self) -> float:
         return round(self._consumed / SAMPLE_RATE_HZ, 3)
 
+    @property
+    def fed_s(self) -> float:
+        """`consumed_s`, and the audio that is waiting for the resampler or for a whole step."""
+        return self._restarted_at / SAMPLE_RATE_HZ + self._fed / self._sample_rate_hz
+
+    @property
+    def slack_s(self) -> float:
+        """No emotion event can come before this much more audio, so a live caller may sleep until it is there."""
+        steps = max(1, -(-self._front_end.quiet_hops // HOPS_PER_STEP))
+        return max(0, (self._consumed + steps * STEP_SAMPLES) / SAMPLE_RATE_HZ - self.fed_s)
+
     def reset(self, sample_rate_hz: int | None = None) -> None:
         """Start a new stream at time zero, with nothing remembered."""
         self._consumed = 0
         self._health: Condition | str = Condition.GOOD
         self._recogniser.reset()
         self._policy.reset()
+        self._swap_watch.reset()
         self._restart(self._sample_rate_hz if sample_rate_hz is None else sample_rate_hz)
 
     def forget_driver(self) -> None:
@@ -69,6 +88,7 @@ class Pipeline:
             raise DrivetoneError(f"a block is {samples.dtype} {samples.shape}; give (samples, channels) of floats")
         for offset in range(0, len(samples), _CHUNK_S * self._sample_rate_hz):
             pair = self._pair(samples[offset : offset + _CHUNK_S * self._sample_rate_hz])
+            self._fed += len(pair)
             events += self._process_pair(self._resampler.resample_chunk(pair) if self._resampler else pair)
         return events
 
@@ -98,6 +118,8 @@ class Pipeline:
         self._resampler = None if native else soxr.ResampleStream(sample_rate_hz, SAMPLE_RATE_HZ, 2)
         self._framer.reset()
         self._watch.reset()
+        self._swap_watch.listen_again()
+        self._fed, self._restarted_at = 0, self._consumed
         self._front_end.reset(self._consumed)
 
     def _pair(self, samples: Array) -> Array:
@@ -121,16 +143,26 @@ class Pipeline:
         for condition, audio in self._watch.process(steps) if len(steps) else ():
             seat_known = self._delay_us is not None and not self._is_mono and condition.usable_channel is None
             events += self._health_change(condition, seat_known)
-            events += self._judged(self._front_end.process(audio, seat_known))
+            heard = self._judged(self._front_end.process(audio, seat_known))
+            swaps = self._swap_changes() if seat_known else []
             self._consumed += len(audio)
-            events += self._policy.advance(self.consumed_s)
+            events += sorted([*heard, *self._policy.advance(self.consumed_s), *swaps], key=attrgetter("at"))
+        return events
+
+    def _swap_changes(self) -> list[Event]:
+        events: list[Event] = []
+        for hop, suspects in self._swap_watch.process(self._front_end.probabilities):
+            at = round((self._consumed + (hop // HOPS_PER_STEP + 1) * STEP_SAMPLES) / SAMPLE_RATE_HZ, 3)
+            reason = "channels_maybe_swapped" if suspects else "driver_heard"
+            status: Status = "degraded" if suspects else "ok"
+            events.append(HealthEvent(at, status, reason, _DETAILS.get(reason), component="direction"))
         return events
 
     def _health_change(self, condition: Condition, seat_known: bool) -> list[Event]:
         health: Condition | str = condition
         if self._is_mono and condition.reason in ("ok", "identical_channels"):
             health = "one_microphone"
-        elif self._delay_us is None and condition is Condition.GOOD:
+        elif self._delay_us is None and condition in (Condition.GOOD, Condition.DC_OFFSET):
             health = "no_geometry"
         if health == self._health:
             return []
@@ -148,6 +180,7 @@ class Pipeline:
     def _judged(self, utterances: list[Utterance]) -> list[Event]:
         events: list[Event] = []
         for utterance in utterances:
+            self.finals_judged += utterance.span.final
             event = self._recogniser.judge(utterance) if utterance.span.final or self.provisional else None
             if event:
                 events += [*self._policy.advance(event.at), event]

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from drivetone.config import Config
-from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
+from drivetone.dsp import HOP_S, SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.ring import Ring
 from drivetone.errors import DrivetoneError
 from drivetone.io.feed import Block
 
-BLOCK_S = STEP_SAMPLES / SAMPLE_RATE_HZ
-DEVICE_BUFFER_S = 4 * BLOCK_S  # room for a late callback; it adds no delay
+DEVICE_BUFFER_S = 0.128  # room for a late callback; it adds no delay
 _RING_S = 2
 _DEVICE_UNAVAILABLE = -9985  # PortAudio's paDeviceUnavailable
 
@@ -24,6 +23,11 @@ class MicrophoneError(DrivetoneError):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason  # as in health events
+
+
+def block_frames(rate_hz: int) -> int:
+    """One step; or half, at a rate whose resampler puts steps out of line with blocks and so makes them wait."""
+    return STEP_SAMPLES if rate_hz == SAMPLE_RATE_HZ else round(HOP_S * rate_hz)
 
 
 def portaudio() -> ModuleType:
@@ -73,10 +77,10 @@ class Microphone:
         # With no channels asked for, one microphone is better than none.
         needed = config.input.channel_count or max(config.microphones.channels or (0,)) + 1
         self.channel_count = max(needed, min(config.channel_count, device["max_input_channels"]))
-        self.wanted_rate_hz = config.input.sample_rate_hz or SAMPLE_RATE_HZ
+        self.wanted_rate_hz = config.input_rate_hz
         self.ended = False
         self._on_audio, self._on_end, self._stall_s = on_audio, on_end, config.input.stall_s
-        self._wake_at: float = 0
+        self._wanted_frames: float = 1
         self._overruns = self._overruns_seen = 0
         self._stream = self._start(device)
 
@@ -88,7 +92,7 @@ class Microphone:
             try:
                 stream = sounddevice.RawInputStream(
                     samplerate=rate_hz,
-                    blocksize=round(BLOCK_S * rate_hz),
+                    blocksize=block_frames(rate_hz),
                     device=device["index"],
                     channels=self.channel_count,
                     dtype="float32",
@@ -114,8 +118,8 @@ class Microphone:
     def _callback(self, interleaved: Any, frame_count: int, times: Any, flags: Any) -> None:
         self._ring.write(interleaved)
         self._overruns += flags.input_overflow
-        if self._ring.written >= self._wake_at:
-            self._wake_at = math.inf
+        if self._ring.unread >= self._wanted_frames:
+            self._wanted_frames = math.inf
             self._on_audio()
 
     def _finished(self) -> None:
@@ -128,7 +132,7 @@ class Microphone:
         return Block(*self._ring.read(), overruns)
 
     def wake_after(self, seconds: float) -> None:
-        self._wake_at = self._ring.consumed + max(1, int(seconds * self.sample_rate_hz))
+        self._wanted_frames = max(1, int(seconds * self.sample_rate_hz))
 
     def record(self, seconds: float) -> Array:
         """Wait for the next `seconds` of audio: float32 (frames, channel_count) at `sample_rate_hz`."""

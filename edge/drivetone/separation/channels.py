@@ -22,6 +22,7 @@ class Condition(Enum):
     SECOND_STATIC = ("channel_static", 0)
     FIRST_CLIPPED = ("channel_clipped", 1)
     SECOND_CLIPPED = ("channel_clipped", 0)
+    DC_OFFSET = ("dc_offset", None)
 
     def __init__(self, reason: str, usable_channel: int | None) -> None:
         self.reason, self.usable_channel = reason, usable_channel
@@ -33,9 +34,9 @@ class Stretch(NamedTuple):
 
 
 _CONDITIONS = list(Condition)
-_GOOD, _NO_SIGNAL, _INVALID, _IDENTICAL, _DEAD, _STATIC, _CLIPPED, _NO_EVIDENCE = 0, 1, 2, 3, 4, 6, 8, -1
+_GOOD, _NO_SIGNAL, _INVALID, _IDENTICAL, _DEAD, _STATIC, _CLIPPED, _DC, _NO_EVIDENCE = 0, 1, 2, 3, 4, 6, 8, 10, -1
 # Steps of 32 ms that each condition must last. Recovery is slow, so that a loose wire does not flood the sinks.
-_STEPS_TO_ENTER = np.array([32, 94, 1, 6, 8, 8, 16, 16, 24, 24])
+_STEPS_TO_ENTER = np.array([32, 94, 1, 6, 8, 8, 16, 16, 24, 24, 32])
 _LARGEST_SAMPLE = np.float32(1e5)
 _DC_RATE = np.float32(2 * np.pi * 10 / 16_000)  # a 10 Hz high-pass
 
@@ -74,6 +75,8 @@ def _watch(interleaved: Array, filters: Array, verdict: Array, steps_to_enter: A
         seen = _diagnose(samples)
         if seen in (_GOOD, _NO_EVIDENCE, _NO_SIGNAL) and broken:
             seen = _INVALID
+        elif seen == _GOOD and _has_offset(samples):
+            seen = _DC
         _remove_dc(samples, filters[1])
         current = verdict[0]
         if seen != _NO_EVIDENCE or current == _NO_SIGNAL:
@@ -100,6 +103,17 @@ def _mend(samples: Array, last: Array) -> bool:
             last[n % 2] = samples[n]
     last[0], last[1] = samples[-2], samples[-1]
     return broken > 0
+
+
+@kernel
+def _has_offset(samples: Array) -> bool:
+    """Whether either channel's mean is over 5% of full scale, and too large a part of the step to be rumble."""
+    sum_a = sum_b = power_a = power_b = np.float32(0)
+    for n in range(STEP_SAMPLES):
+        a, b = samples[2 * n], samples[2 * n + 1]
+        sum_a, sum_b, power_a, power_b = sum_a + a, sum_b + b, power_a + a * a, power_b + b * b
+    total, power = (sum_a, power_a) if abs(sum_a) > abs(sum_b) else (sum_b, power_b)
+    return abs(total) > 0.05 * STEP_SAMPLES and total * total > 0.2 * STEP_SAMPLES * power
 
 
 @kernel

@@ -33,6 +33,16 @@ class Endpointer:
         self._now = self._end = self._sure = self._next_provisional = 0
         self._start: int | None = None
 
+    @property
+    def quiet_hops(self) -> int:
+        """No span can come before this many more hops, whatever they hold."""
+        if self._start is None:
+            return min(self._hangover_hops, _FIRST_PROVISIONAL_HOPS)
+        length, pause = self._now - self._start, self._now - self._end
+        cut = max(_CUT_AT_A_PAUSE_HOPS - length, _SHORT_PAUSE_HOPS - pause)
+        provisional = max(self._next_provisional - self._now, 0)
+        return min(self._hangover_hops - pause, cut, LONGEST_HOPS - length, provisional)
+
     def process(self, probabilities: Array) -> list[Span]:
         settings, spans = self._settings, []
         for probability in probabilities.tolist():

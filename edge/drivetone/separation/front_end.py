@@ -42,6 +42,10 @@ class FrontEnd:
         self._seat_known_from = 0
         self.probabilities = np.empty((0, OUTPUT_COUNT), np.float32)  # the mask network's, for the last block
 
+    @property
+    def quiet_hops(self) -> int:
+        return self._endpointer.quiet_hops
+
     def process(self, block: Array, seat_known: bool = True) -> list[Utterance]:
         utterances: list[Utterance] = []
         outputs = [self.probabilities[:0]]

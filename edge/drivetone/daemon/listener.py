@@ -1,0 +1,98 @@
+"""From a feed, through the pipeline, to the sinks: the work, and what is done when the audio stops."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from drivetone.daemon.budget import BudgetWatch
+from drivetone.daemon.publisher import Publisher
+from drivetone.dsp import Array
+from drivetone.events import EmotionEvent, HealthEvent, Status, notice
+from drivetone.io import systemd
+from drivetone.io.feed import Feed
+from drivetone.pipeline import Pipeline
+
+_LONGEST_SLEEP_S = 0.192  # waking costs more than the work, so sleep while the pipeline can have nothing to say
+_LONGEST_BLOCK_S = 0.256  # a backlog is taken in pieces, so that a signal is not kept waiting
+
+
+class Listener:
+    def __init__(self, pipeline: Pipeline, publisher: Publisher) -> None:
+        self._pipeline, self._publisher = pipeline, publisher
+        self._budget = BudgetWatch(pipeline.config.latency)
+        self._input_reason = ""
+        self._heard_s = 0.0
+        self.feed: Feed | None = None
+        self.hurried = False  # set by a signal
+
+    @property
+    def silent_s(self) -> float:
+        """How long the feed has given nothing."""
+        return time.monotonic() - self._heard_s if self.feed else 0
+
+    def report(self, notices: Iterable[HealthEvent], log: bool = True) -> None:
+        self._publisher.publish((replace(event, at=self._pipeline.consumed_s) for event in notices), log)
+
+    def report_input(self, status: Status, reason: str, detail: str | None = None) -> None:
+        if reason != self._input_reason:
+            self._input_reason = reason
+            self.report([notice("input", status, reason, detail)])
+            systemd.notify(f"STATUS={reason}")
+
+    def attach(self, feed: Feed) -> None:
+        self._pipeline.flush(discard=True, sample_rate_hz=feed.sample_rate_hz)
+        self.feed, self._heard_s = feed, time.monotonic()
+        self.listen()
+
+    def interrupt(self, reason: str, discard: bool = False) -> None:
+        """End the utterance in progress and clear any alert."""
+        if self.feed and discard:
+            self.feed.read()
+            self.feed.wake_after(0)
+        else:
+            self.listen()
+        self._publisher.publish(self._pipeline.flush(reason, discard=discard))
+
+    def listen(self) -> None:
+        if not (feed := self.feed):
+            return
+        samples, lost_frames, overruns = feed.read()
+        if len(samples):
+            self._report_listening(feed)
+            started_s, longest = time.monotonic(), round(_LONGEST_BLOCK_S * feed.sample_rate_hz)
+            for offset in range(0, len(samples), longest):
+                later_s = max(0, len(samples) - offset - longest) / feed.sample_rate_hz
+                self._step(samples[offset : offset + longest], feed.sample_rate_hz, started_s - later_s)
+                if self.hurried:
+                    break
+        if lost_frames or overruns:
+            self.report(self._budget.overflowed(lost_frames / feed.sample_rate_hz))
+        if lost_frames:  # an overrun is short enough to splice; this is not
+            self._publisher.publish(self._pipeline.flush("overflow"))
+        if len(samples) or lost_frames:
+            self._heard_s = time.monotonic()
+        feed.wake_after(min(self._pipeline.slack_s, _LONGEST_SLEEP_S))
+
+    def _step(self, samples: Array, rate_hz: int, captured_s: float) -> None:
+        """`captured_s` is when the last sample arrived."""
+        pipeline = self._pipeline
+        pipeline.provisional = pipeline.config.emotion.provisional and not self._budget.shedding
+        finals, started_s = pipeline.finals_judged, time.monotonic()
+        events = pipeline.process(samples)
+        done_s, delays_s = time.monotonic(), []
+        if events:
+            self._publisher.publish(events)
+        if pipeline.finals_judged > finals:
+            ends_s = [event.end for event in events if isinstance(event, EmotionEvent) and event.final]
+            delays_s = [pipeline.fed_s - end_s + done_s - captured_s for end_s in ends_s] or [done_s - started_s]
+        if notices := self._budget.worked(len(samples) / rate_hz, done_s - started_s, delays_s):
+            self.report(notices)
+
+    def _report_listening(self, feed: Feed) -> None:
+        """Only once audio has come: a stalled device opens well enough."""
+        wanted_hz = self._pipeline.config.input_rate_hz
+        if feed.sample_rate_hz == wanted_hz:
+            self.report_input("ok", "listening", f"{feed.name} at {wanted_hz} Hz")
+        else:
+            detail = f"{feed.name} refuses {wanted_hz} Hz, so it is heard at {feed.sample_rate_hz} Hz"
+            self.report_input("ok", "rate_refused", detail)

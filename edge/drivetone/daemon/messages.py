@@ -1,0 +1,44 @@
+"""What other threads and signal handlers tell the loop."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from queue import SimpleQueue
+
+from drivetone.events import HealthEvent
+from drivetone.io.feed import Feed
+
+
+class Bell(Enum):
+    AUDIO = auto()
+    TICK = auto()
+
+
+@dataclass(frozen=True)
+class Opened:
+    feed: Feed
+
+
+@dataclass(frozen=True)
+class Lost:
+    reason: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+
+
+@dataclass(frozen=True)
+class Stop:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Died:
+    worker: str
+    error: BaseException | None
+
+
+Message = Bell | Opened | Lost | Command | Stop | Died | HealthEvent
+Inbox = SimpleQueue[Message]  # the one queue that is safe in a signal handler

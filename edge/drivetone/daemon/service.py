@@ -1,0 +1,78 @@
+"""Starting and stopping: the order of things, signals, and systemd."""
+
+import gc
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from drivetone.config import Config
+from drivetone.daemon.device_source import DeviceSource
+from drivetone.daemon.loop import Daemon
+from drivetone.daemon.messages import Bell, Died, Inbox
+from drivetone.daemon.publisher import Publisher
+from drivetone.daemon.stdin_source import StdinSource
+from drivetone.dsp import jit_cache
+from drivetone.errors import DrivetoneError
+from drivetone.events import notice
+from drivetone.inference.bundle import Bundle, load_bundle
+from drivetone.io import systemd
+from drivetone.pipeline import Pipeline
+from drivetone.warm_up import warm_up
+
+_TICK_S = 1.0
+_HURRIED_CLOSE_S, _CLOSE_S = 0.4, 5
+
+
+def serve(config: Config) -> None:
+    """Run until a signal or the end of standard input. Threads are left running, so the process must then exit."""
+    inbox = Inbox()
+
+    def on_death(death: threading.ExceptHookArgs) -> None:
+        inbox.put(Died(death.thread.name if death.thread else "unnamed", death.exc_value))
+
+    threading.excepthook = on_death
+    publisher, close_s = Publisher(config, inbox), _HURRIED_CLOSE_S
+    try:
+        source = (StdinSource if config.input.source == "stdin" else DeviceSource)(config, inbox)
+        daemon = Daemon(Pipeline(config, bundle=_warm_bundle(config, publisher)), source, publisher, inbox)
+        gc.freeze()  # or a full collection would walk all of Numba's objects in the middle of a block
+        _on_signals(lambda *_: daemon.stop())
+        threading.Thread(target=_tick, args=(inbox,), name="clock", daemon=True).start()
+        systemd.notify("READY=1")
+        if daemon.run() == "end_of_stream":
+            close_s = _CLOSE_S
+            _on_signals(signal.SIG_DFL)  # this longer wait can still be cut short
+    finally:
+        systemd.notify("STOPPING=1")
+        publisher.close(close_s)
+    if close_s == _CLOSE_S:
+        publisher.check_delivered()
+
+
+def _on_signals(handler: Callable[..., None] | signal.Handlers) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handler)
+
+
+def _warm_bundle(config: Config, publisher: Publisher) -> Bundle:
+    try:
+        bundle = load_bundle(config.bundle, config.runtime, config.onnx_providers)
+    except DrivetoneError as error:
+        publisher.publish([notice("daemon", "failed", "bundle_invalid", str(error))], log=False)
+        raise
+    warm_up(bundle)
+    if "cache_unwritable" in jit_cache.faults:
+        detail = "compiled kernels cannot be saved, so every start is slow; set NUMBA_CACHE_DIR to a writable folder"
+        publisher.publish([notice("cache", "degraded", "cache_unwritable", detail)])
+    elif jit_cache.faults:
+        publisher.publish([notice("cache", "ok", "cache_rebuilt", "the Numba cache was damaged and is now mended")])
+    return bundle
+
+
+def _tick(inbox: Inbox) -> None:
+    """The only timer. It sleeps, because before Python 3.11 a lock's timeout follows the wall clock."""
+    period_s = min(_TICK_S, (systemd.watchdog_s() or 4 * _TICK_S) / 4)
+    while True:
+        time.sleep(period_s)
+        inbox.put(Bell.TICK)
