@@ -1,0 +1,1 @@
+"""Timing this board on the demo's drive."""
