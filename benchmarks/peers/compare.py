@@ -1,0 +1,103 @@
+"""drivetone and its peers, side by side in one run on one core: a table, results.json and peers.png.
+
+pip install -r benchmarks/peers/requirements.txt && pip install --no-deps silero-vad
+python benchmarks/peers/compare.py DRIVES --kinds road empty
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+# Before NumPy loads, so that its threads are pinned too. The systems' processes inherit it.
+# ruff: noqa: E402
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+import soundfile
+import systems
+from kernels import compare_kernels
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from drivetone import demo
+
+
+def drives_by_kind(folders):
+    """A drive is KIND-NUMBER.flac, stereo at 16 kHz, with its configuration in a .yaml of the same name."""
+    kinds = defaultdict(list)
+    for path in sorted(path for folder in folders for path in folder.glob("*.flac")):
+        if path.with_suffix(".yaml").exists():
+            kinds[path.stem.partition("-")[0]].append(path)
+    return kinds
+
+
+def compare_systems(kind, drives, rounds):
+    """The systems take turns, so that a change in the machine's speed falls on all alike."""
+    infos, runs = list(map(soundfile.info, drives)), defaultdict(list)
+    if odd := [info.name for info in infos if (info.samplerate, info.channels) != (16_000, 2)]:
+        sys.exit(f"{odd[0]} is not stereo at 16 kHz, which the peer needs; convert it")
+    audio_s = sum(info.duration for info in infos)
+    for system in tqdm(list(systems.SYSTEMS) * rounds, kind, leave=False, disable=None):
+        command = [sys.executable, systems.__file__, system, demo.AUDIO, *drives]
+        runs[system].append(json.loads(subprocess.check_output(command)))
+    return {
+        system: {
+            "cpu_ms_per_s": 1000 * statistics.median(run["cpu_s"] for run in its_runs) / audio_s,
+            "peak_memory_mb": max(run["peak_memory_mb"] for run in its_runs),
+            "utterances": its_runs[0]["utterances"],
+            "audio_s": audio_s,
+        }
+        for system, its_runs in runs.items()
+    }
+
+
+def print_table(results):
+    print("| Job | System | CPU, ms per s | Of the peer's | Peak memory, MB | Utterances |\n" + "|---" * 6 + "|")
+    for job, rivals in results.items():
+        peers_cpu = next(iter(rivals.values()))["cpu_ms_per_s"]
+        for name, row in rivals.items():
+            cpu, memory = row["cpu_ms_per_s"], round(row["peak_memory_mb"]) if "peak_memory_mb" in row else ""
+            print(f"| {job} | {name} | {cpu:.2f} | {cpu / peers_cpu:.3f} | {memory} | {row.get('utterances', '')} |")
+
+
+def plot(results, path):
+    heights = [len(rivals) + 0.5 for rivals in results.values()]
+    figure = Figure((8, 0.36 * sum(heights) + 1), dpi=110, layout="constrained")
+    for axes, (job, rivals) in zip(figure.subplots(len(results), height_ratios=heights), results.items(), strict=True):
+        colours = ["tab:blue" if name.startswith("drivetone") else "darkgrey" for name in rivals]
+        bars = axes.barh(list(rivals), [row["cpu_ms_per_s"] for row in rivals.values()], color=colours)
+        axes.bar_label(bars, fmt="%.2f", padding=3)
+        axes.set_title(job, loc="left", fontsize=11)
+        axes.invert_yaxis()
+        axes.margins(x=0.1)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("CPU, ms per second of audio, on one core (less is better)", fontsize=10)
+    figure.savefig(path)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DRIVES", help=drives_by_kind.__doc__)
+    parser.add_argument("--kinds", nargs="+", metavar="KIND", help="which drives to use (default: all)")
+    parser.add_argument("--rounds", type=int, default=3, help="the median of this many is reported (default 3)")
+    parser.add_argument("--out", type=Path, default=Path("build/peers"), help="default build/peers")
+    arguments = parser.parse_args()
+    found = drives_by_kind(arguments.folders)
+    kinds = arguments.kinds or list(found)
+    if not kinds or set(kinds) - set(found):
+        parser.error(f"the folders hold these kinds of drive: {', '.join(found) or 'none'}")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+
+    results = {f"{kind} drives": compare_systems(kind, found[kind], arguments.rounds) for kind in kinds}
+    results |= compare_kernels(arguments.rounds)
+    print_table(results)
+    (arguments.out / "results.json").write_text(json.dumps({"version": 1, "results": results}, indent=1))
+    plot(results, arguments.out / "peers.png")
+
+
+if __name__ == "__main__":
+    main()

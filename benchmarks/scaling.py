@@ -1,0 +1,112 @@
+"""How time and memory grow with the input, from --help to ten hours. The audio is the demo's drive, repeated.
+
+python benchmarks/scaling.py [--bundle lite]
+
+Ten hours take 2.3 GB in the temporary folder. Every row is a whole process, start-up included.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+DRIVETONE = Path(sys.executable).with_name("drivetone")
+SHORT_FILE_S = 4
+
+
+def write_drives(folder, bundle, hours, file_count):
+    import soundfile
+
+    from drivetone import demo
+
+    folder, (audio, rate_hz) = Path(folder), soundfile.read(demo.AUDIO, dtype="int16")
+    (folder / "car.yaml").write_text(f"{demo.CONFIG.read_text()}bundle: {bundle}\n")
+    lengths_s = {"second": 1, "long": 3600 * float(hours)}
+    for name, seconds in (lengths_s | {f"short-{n}": SHORT_FILE_S for n in range(int(file_count))}).items():
+        length = round(seconds * rate_hz)
+        with soundfile.SoundFile(folder / f"{name}.w64", "w", rate_hz, 2, "PCM_16") as file:  # WAV ends at 4 GB
+            for written in range(0, length, len(audio)):
+                file.write(audio[: length - written])
+
+
+def feed_blocks(config, block_s, seconds):
+    import numpy as np
+    import soundfile
+
+    from drivetone import Pipeline, demo, load_config
+
+    audio, rate_hz = soundfile.read(demo.AUDIO, dtype="float32")
+    length = round(float(block_s) * rate_hz)
+    blocks, pipeline = np.split(audio[: 40 * rate_hz], 40 * rate_hz // length), Pipeline(load_config(config))
+    for index in range(round(float(seconds) / float(block_s))):
+        pipeline.process(blocks[index % len(blocks)])
+    pipeline.flush()
+
+
+def get_ready(config):
+    from drivetone import Pipeline, load_config
+    from drivetone.warm_up import warm_up
+
+    warm_up(Pipeline(load_config(config)).bundle)
+
+
+def in_a_process(function, *arguments):
+    """This process stays small, because a child's peak memory starts from its parent's."""
+    code = f"import runpy, sys; runpy.run_path(sys.argv[1])['{function.__name__}'](*sys.argv[2:])"
+    return [sys.executable, "-c", code, __file__, *map(str, arguments)]
+
+
+def measure(command, **environment):
+    """Wall seconds, CPU seconds and peak megabytes."""
+    began = time.perf_counter()
+    environment = {"OPENBLAS_NUM_THREADS": "1"} | os.environ | environment
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command[:3]} failed")
+    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def report(name, command, audio_s=0, **environment):
+    """A short job is run five times, and the run with the median wall time is shown."""
+    runs = [measure(command, **environment)]
+    if runs[0][0] < 3:
+        runs += [measure(command, **environment) for _ in range(4)]
+    wall_s, cpu_s, memory_mb = sorted(runs)[len(runs) // 2]
+    rate = f"{1000 * cpu_s / audio_s:.2f}" if audio_s else ""
+    print(f"| {name} | {wall_s:.2f} | {cpu_s:.2f} | {rate} | {memory_mb:.0f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--bundle", choices=["default", "lite"], default="default")
+    parser.add_argument("--hours", type=float, default=10, help="of the long recording (default 10)")
+    parser.add_argument("--files", type=int, default=1000, help=f"of {SHORT_FILE_S} s each (default 1000)")
+    parser.add_argument("--api-seconds", type=float, default=1200, help="fed to the Python API (default 1200)")
+    parser.add_argument("--cold", action="store_true", help="also time a start that must compile the kernels")
+    arguments = parser.parse_args()
+    hours, file_count, api_s = arguments.hours, arguments.files, arguments.api_seconds
+    with tempfile.TemporaryDirectory() as name:
+        folder, config = Path(name), Path(name) / "car.yaml"
+        measure(in_a_process(write_drives, folder, arguments.bundle, hours, file_count))
+        measure(in_a_process(get_ready, config))  # fills the cache of compiled kernels
+        replay = [DRIVETONE, "replay", "--config", config]
+
+        print("| Job | Wall, s | CPU, s | CPU, ms per s of audio | Peak memory, MB |\n" + "|---" * 5 + "|")
+        report("`drivetone --help`", [DRIVETONE, "--help"])
+        report("start to ready, and exit", in_a_process(get_ready, config))
+        if arguments.cold:
+            report("the same, compiling", in_a_process(get_ready, config), NUMBA_CACHE_DIR=str(folder / "cache"))
+        report("replay of 1 s", [*replay, folder / "second.w64"])
+        report(f"replay of {hours:g} h", [*replay, folder / "long.w64"], 3600 * hours)
+        report(f"replay of {file_count} files", [*replay, *folder.glob("short-*")], SHORT_FILE_S * file_count)
+        for block_s in (0.01, 10):
+            command = in_a_process(feed_blocks, config, block_s, api_s)
+            report(f"Python API, {api_s:g} s in blocks of {block_s:g} s", command, api_s)
+
+
+if __name__ == "__main__":
+    main()
