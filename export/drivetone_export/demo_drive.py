@@ -28,6 +28,7 @@ from drivetone_export.scenes.voices import shifted
 _SEED = 7
 _SNR_DB = 14
 _PAUSE_S = 0.9
+_VOICE_HUB = "rhasspy/piper-voices"
 _VOICES = {"driver": "john", "passenger": "ljspeech"}
 _LINES = (
     ("driver", "calm", "We should be there in about twenty minutes."),
@@ -59,7 +60,7 @@ def _load_voice(name: str) -> Any:
     from piper import PiperVoice
 
     model = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file) for file in (model, f"{model}.json")))
+    return PiperVoice.load(hf_hub_download(_VOICE_HUB, model), hf_hub_download(_VOICE_HUB, f"{model}.json"))
 
 
 def _said(voice: Any, text: str) -> Array:
