@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
         for number, line in enumerate(text.splitlines()):
             for separator in ",;\t|":
                 names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                header = [name.strip().lower() for name in names]
+                header = ["_".join(name.lower().split()) for name in names]
                 if "path" in header:
                     return _body(path, text, number + 1, separator, header)
     except csv.Error as error:
@@ -73,9 +74,11 @@ def _clip(manifest: Path, line: int, row: dict[str, str]) -> Clip:
             raise DrivetoneError(f"{manifest}, line {line}: {column} is '{row[column]}'; give a number or nothing")
         return value
 
-    path = manifest.parent / row.get("path", "").replace("\\", "/")
-    if not path.is_file():
-        raise DrivetoneError(f"{manifest}, line {line}: no file {path}; paths are relative to the manifest")
+    name = row.get("path", "").replace("\\", "/")
+    spellings = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))  # macOS splits accents off
+    path = next(filter(Path.is_file, map(manifest.parent.joinpath, spellings)), None)
+    if path is None:
+        raise DrivetoneError(f"{manifest}, line {line}: no file '{name}'; paths are relative to the manifest")
     return Clip(
         path=path,
         speaker=row.get("speaker", "").lower(),
