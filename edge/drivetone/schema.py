@@ -21,8 +21,8 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would silently drop a whole section."""
+class _Loader(yaml.SafeLoader):
+    """Left alone, PyYAML drops the first of two equal keys, and reads -030 as −24 and 1:30 as 90."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -32,6 +32,15 @@ class _UniqueKeyLoader(yaml.SafeLoader):
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
+        try:
+            return int(node.value)
+        except ValueError:
+            return node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
+
 
 def read_yaml(path: Path) -> Any:
     """Return the file's content; an empty file is an empty mapping."""
@@ -40,7 +49,7 @@ def read_yaml(path: Path) -> Any:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise DrivetoneError(f"{path} is over {MAX_FILE_BYTES} bytes; give the path of a YAML settings file")
-        loaded = yaml.load(content, _UniqueKeyLoader)
+        loaded = yaml.load(content, _Loader)
     except OSError as error:
         raise DrivetoneError(f"cannot read {path}: {error.strerror}; check the path") from error
     except yaml.MarkedYAMLError as error:

@@ -1,0 +1,116 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from yaml import safe_dump
+
+from drivetone import Config, DrivetoneError, load_config
+
+GEOMETRY = "microphones:\n  spacing_m: 0.06\n  driver_azimuth_deg: -30\n"
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    path = tmp_path_factory.mktemp("config") / "car.yaml"
+
+    def load(content):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_config(path)
+
+    return load
+
+
+def test_a_file_is_laid_over_the_defaults(load):
+    config = load(GEOMETRY + "latency:\n  block_ms: 10\n")
+    assert config.microphones.delay_us == pytest.approx(-87.46, abs=0.01)
+    assert (config.latency.block_ms, config.latency.event_ms) == (10, 500)
+    assert (config.bundle, config.runtime, config.mqtt) == ("default", "onnx", None)
+
+
+@pytest.mark.parametrize("content", ["", "# nothing yet\n", "---\n", "mqtt:\n  # host: broker\nlatency:\n"])
+def test_an_empty_file_or_section_means_the_defaults(load, content):
+    assert load(content) == Config() == load_config()
+
+
+def test_no_direction_is_guessed(load):
+    assert load("microphones: {spacing_m: 0.06}").microphones.delay_us is None
+    assert load("microphones: {driver_delay_us: 0}").microphones.delay_us == 0
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GEOMETRY.replace("\n", "\r\n"),
+        GEOMETRY.encode("utf-8-sig"),
+        GEOMETRY.encode("utf-16"),
+        GEOMETRY.replace("0.06", "'0.06'"),
+        GEOMETRY.replace("0.06", "6e-2"),
+        GEOMETRY.replace("-30", "-030"),
+        '{"microphones": {"spacing_m": 0.06, "driver_azimuth_deg": -30}}',
+    ],
+    ids=["crlf", "bom", "utf-16", "quoted", "exponent", "leading zero", "json"],
+)
+def test_other_spellings_mean_the_same(load, content):
+    assert load(content) == load(GEOMETRY)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("microphone: {spacing_m: 0.06}", "unknown key 'microphone'; did you mean 'microphones'"),
+        ("microphones: {spacing: 0.06}", "did you mean 'microphones.spacing_m'"),
+        ("spacing_m: 0.06", "did you mean 'microphones.spacing_m'"),
+        ("mqtt: {hots: broker}", "did you mean 'mqtt.host'"),
+        ("mqtt: {port: 1883}", "'mqtt.host' is missing"),
+        ("microphones: {spacing_m: 6}", "microphones.spacing_m is 6; it should be less than or equal to 0.2"),
+        ("microphones:\n  spacing_m: 0,06", "microphones.spacing_m is '0,06'; it should be a valid number"),
+        ("alerts:\n  silence_s: 1:30", "silence_s is '1:30'"),
+        ("microphones: {spacing_m: .nan}", "spacing_m is nan"),
+        ("microphones: {driver_azimuth_deg: -30}", "driver_azimuth_deg needs spacing_m"),
+        (GEOMETRY + "  driver_delay_us: 90", "keep one"),
+        ("microphones: {channels: [1, 1]}", "one channel twice"),
+        ("microphones: {channels: [0, -1]}", "microphones.channels.1 is -1"),
+        ("runtime: torch", "runtime is 'torch'; it should be 'onnx' or 'tflite'"),
+        ("alerts: {clear_score: 0.9}", "clear_score is above raise_score"),
+        ("latency: 20", "latency is 20; it should hold 'key: value' lines"),
+        ("- a\n- b", "the file is \\['a', 'b'\\]"),
+        (GEOMETRY + GEOMETRY, "line 4: 'microphones' appears twice"),
+        ("microphones:\n\tspacing_m: 0.06", "line 2"),
+        ("bundle: !!python/name:os.getcwd", "line 1"),
+        (b"# caf\xe9\n", "save it as UTF-8"),
+        ("[" * 5000, "car.yaml"),
+        ("#" * 1_000_001, "is over 1000000 bytes"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_fault_gets_one_line_with_the_file_and_the_cause(load, content, message):
+    with pytest.raises(DrivetoneError, match=message) as caught:
+        load(content)
+    assert "car.yaml" in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_missing_file_or_a_folder_is_named(tmp_path):
+    for path in (tmp_path / "absent.yaml", tmp_path):
+        with pytest.raises(DrivetoneError, match=f"cannot read {path}"):
+            load_config(path)
+
+
+def test_a_bundle_folder_is_relative_to_the_file(tmp_path):
+    (tmp_path / "car.yaml").write_text("bundle: models/mine")
+    assert load_config(tmp_path / "car.yaml").bundle == str(tmp_path / "models" / "mine")
+
+
+KEYS = st.sampled_from([*Config.model_fields, "spacing_m", "channels", "host", "labels", "block_ms", "", 3, None])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4) | st.dates(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@given(st.dictionaries(KEYS, VALUES, max_size=2))
+def test_any_yaml_loads_or_is_refused_in_words(load, values):
+    try:
+        assert isinstance(load(safe_dump(values, sort_keys=False)), Config)
+    except DrivetoneError as error:
+        assert "car.yaml" in str(error)
