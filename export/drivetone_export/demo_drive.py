@@ -16,6 +16,7 @@ import soundfile
 import soxr
 import yaml
 from huggingface_hub import hf_hub_download
+from scipy.ndimage import maximum_filter1d
 
 from drivetone.demo import AUDIO, CONFIG, SCRIPT, SCRIPT_VERSION
 from drivetone.dsp import SAMPLE_RATE_HZ, Array
@@ -27,7 +28,7 @@ from drivetone_export.scenes.voices import shifted
 
 _SEED = 7
 _SNR_DB = 14
-_PAUSE_S = 0.9
+_PAUSE_S, _LONGEST_BREATH_S = 0.9, 0.08
 _VOICE_HUB = "rhasspy/piper-voices"
 _VOICES = {"driver": "john", "passenger": "ljspeech"}
 _LINES = (
@@ -64,13 +65,10 @@ def _load_voice(name: str) -> Any:
 
 
 def _said(voice: Any, text: str) -> Array:
-    """The text without silence at the ends of its sentences."""
-    sentences = []
-    for chunk in voice.synthesize(text):
-        audio = soxr.resample(chunk.audio_float_array, chunk.sample_rate, SAMPLE_RATE_HZ)
-        loud = np.flatnonzero(np.abs(audio) > 0.02 * np.abs(audio).max())
-        sentences.append(audio[loud[0] : loud[-1]])
-    return np.concatenate(sentences)
+    """The text in one breath: Piper's long pauses would make two utterances of a line."""
+    chunks = list(voice.synthesize(text))
+    audio = soxr.resample(np.concatenate([c.audio_float_array for c in chunks]), chunks[0].sample_rate, SAMPLE_RATE_HZ)
+    return audio[maximum_filter1d(np.abs(audio), samples(_LONGEST_BREATH_S)) > 0.03 * np.abs(audio).max()]
 
 
 def _siren() -> Array:
