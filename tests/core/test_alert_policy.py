@@ -1,0 +1,99 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drivetone import DrivetoneError, EmotionEvent
+from drivetone.config import Alerts
+from drivetone.emotion.alerts import AlertPolicy
+
+LABELS = ("angry", "fear", "happy", "neutral")
+# One letter for each utterance: its label, scores, length and reason.
+UTTERANCES = {
+    "A": ("angry", (0.9, 0, 0, 0.1), 2, None),
+    "a": ("angry", (0.9, 0, 0, 0.1), 0.6, None),
+    "F": ("fear", (0, 0.9, 0, 0.1), 2, None),
+    "H": ("happy", (0, 0, 0.9, 0.1), 2, None),
+    "n": ("neutral", (0.05, 0, 0, 0.95), 2, None),
+    "~": ("uncertain", (0.35, 0, 0.3, 0.35), 2, "ambiguous"),
+    "x": ("uncertain", (0.9, 0, 0, 0.1), 2, "too_noisy"),
+    "o": ("uncertain", (0, 0, 0, 1), 2, "not_speech"),
+}
+SLOT_S = 4
+
+
+def play(timeline, policy):
+    """Each character takes four seconds; a dot is silence."""
+    alerts = []
+    for slot, letter in enumerate(timeline):
+        at = slot * SLOT_S
+        if letter == ".":
+            alerts += policy.advance(at)
+            continue
+        label, scores, length_s, reason = UTTERANCES[letter]
+        scored = dict(zip(LABELS, scores, strict=True))
+        alerts += policy.hear(
+            EmotionEvent(at - length_s, at, at, True, label, max(scores), scored, "driver", 9, reason)
+        )
+    return alerts
+
+
+def story(timeline, **settings):
+    alerts = play(timeline, AlertPolicy(Alerts(**settings), LABELS))
+    return [f"{alert.reason or alert.label} {alert.at:g}" for alert in alerts]
+
+
+@pytest.mark.parametrize(
+    ("timeline", "expected"),
+    [
+        pytest.param("nnAnn", [], id="one outburst"),
+        pytest.param("nAAAAA", ["angry 8"], id="raised once"),
+        pytest.param("AnA", ["angry 8"], id="a calm word between"),
+        pytest.param("AnnnAnnnAnnnA", [], id="scattered errors"),
+        pytest.param("A........A", [], id="too far apart"),
+        pytest.param("aa", [], id="too little speech"),
+        pytest.param("aaa", ["angry 8"], id="short words add up"),
+        pytest.param("xxxxA", [], id="noise is no evidence"),
+        pytest.param("AF", [], id="labels do not add up"),
+        pytest.param("HHHH", [], id="happiness is no alert"),
+        pytest.param("FF", ["fear 4"], id="fear"),
+        pytest.param("AAnn", ["angry 4", "subsided 12"], id="subsides"),
+        pytest.param("AAnAnAn", ["angry 4"], id="does not flap"),
+        pytest.param("AA~~~~", ["angry 4"], id="doubt does not clear"),
+        pytest.param("AAoo", ["angry 4"], id="a cough does not clear"),
+        pytest.param("AA.........", ["angry 4", "silence 34"], id="silence clears"),
+        pytest.param("AAxxxxxxxxx", ["angry 4", "silence 34"], id="noise does not hold it"),
+        pytest.param("AAnnAAAAA", ["angry 4", "subsided 12", "angry 32"], id="cool-down"),
+        pytest.param("AA........AA", ["angry 4", "silence 34", "angry 44"], id="no cool-down after silence"),
+        pytest.param("AAFF", ["angry 4", "subsided 12", "fear 12"], id="one gives way to another"),
+    ],
+)
+def test_timelines(timeline, expected):
+    assert story(timeline) == expected
+
+
+def test_settings_choose_labels_and_evidence():
+    assert story("AAHH", labels=("happy",)) == ["happy 12"]
+    assert story("AAAA", labels=()) == []
+    assert story("AAAA", raise_utterances=3) == ["angry 8"]
+    assert story("AAAA", raise_score=0.95) == []
+
+
+def test_clear_gives_its_reason_and_forgets_the_evidence():
+    policy = AlertPolicy(Alerts(), LABELS)
+    play("AA", policy)
+    assert [(alert.state, alert.reason) for alert in policy.clear(5, "shutdown")] == [("cleared", "shutdown")]
+    assert policy.clear(5, "shutdown") == []
+    assert play("..A", policy) == []
+
+
+def test_a_label_that_the_bundle_lacks_is_refused():
+    with pytest.raises(DrivetoneError, match="'furious'; choose from angry, fear"):
+        AlertPolicy(Alerts(labels=("furious",)), LABELS)
+
+
+@given(st.text([*UTTERANCES, ".", "A"], max_size=60))
+def test_every_alert_is_cleared_once_and_in_order(timeline):
+    alerts = play(timeline + "." * 9, AlertPolicy(Alerts(), LABELS))
+    assert [alert.state for alert in alerts] == ["raised", "cleared"] * (len(alerts) // 2)
+    assert [alert.label for alert in alerts[::2]] == [alert.label for alert in alerts[1::2]]
+    assert [alert.at for alert in alerts] == sorted(alert.at for alert in alerts)
