@@ -1,0 +1,116 @@
+"""Bad microphones and bad samples, through the whole pipeline, on the demo's drive."""
+
+import numpy as np
+import pytest
+
+from drivetone.config import Config
+from drivetone.pipeline import Pipeline
+from drivetone.separation.mask import DRIVER_SPEAKS, OUTPUT_COUNT, PASSENGER_SPEAKS
+from drivetone.separation.swap import SwapWatch
+
+FAULTS = {
+    "channel_dead": lambda samples, rng: 0 * samples,
+    "channel_dead:hiss": lambda samples, rng: rng.normal(0, 2e-5, len(samples)),
+    "channel_dead:stuck": lambda samples, rng: 0 * samples + 0.4,
+    "channel_dead:nan": lambda samples, rng: np.nan * samples,
+    "channel_static": lambda samples, rng: rng.normal(0, 0.3, len(samples)),
+    "channel_clipped": lambda samples, rng: np.clip(200 * samples, -1, 1),
+}
+
+
+@pytest.fixture
+def pipeline(settings):
+    return Pipeline(Config(**settings))
+
+
+def reasons(events):
+    return [event.reason for event in events if event.type == "health"]
+
+
+def attributions(events):
+    return [event.attribution for event in events if event.type == "emotion" and event.final]
+
+
+@pytest.mark.parametrize("channel", [0, 1])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_one_bad_channel_carries_on_unverified_and_recovers(pipeline, speech, fault, channel):
+    broken = speech.copy()
+    broken[:, channel] = FAULTS[fault](speech[:, channel], np.random.default_rng(0))
+    during = pipeline.process(broken)
+    assert reasons(during) == [fault.partition(":")[0]]
+    assert f"channel {channel} " in during[0].detail
+    assert set(attributions(during)) == {"unverified"}
+    assert not [event for event in during if event.type == "alert"]
+    after = pipeline.process(speech)
+    assert reasons(after) == ["invalid_samples"] * ("nan" in fault) + ["ok"]  # one step holds both NaN and sound
+    assert attributions(after)[-1] == "driver"
+
+
+def test_identical_channels_leave_the_seat_unknown(pipeline, speech):
+    events = pipeline.process(speech[:, [0, 0]] * [1, 0.7])
+    assert reasons(events) == ["identical_channels"]
+    assert set(attributions(events)) == {"unverified"}
+
+
+@pytest.mark.parametrize(
+    ("level", "scale", "reason"), [(0, 0, "no_signal"), (0.3, 0, "no_signal"), (0, (1, 0), "channel_dead")]
+)
+def test_losing_the_signal_clears_the_alert(pipeline, speech, level, scale, reason):
+    assert pipeline.process(speech)[-1].state == "raised"
+    events = pipeline.process(level + speech * np.float32(scale))
+    assert [event.reason for event in events if event.type == "alert"] == [reason]
+    assert reasons(events) == [reason]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e30])
+def test_impossible_samples_are_reported_and_poison_nothing(pipeline, speech, value):
+    broken = speech.copy()
+    broken[30_000:50_000:997] = value
+    events = pipeline.process(broken)
+    assert reasons(events) == ["invalid_samples", "ok"]
+    assert attributions(events) == ["driver", "driver"]
+    assert all(np.isfinite(list(event.scores.values())).all() for event in events if event.type == "emotion")
+
+
+def test_a_dc_offset_is_reported_and_removed(pipeline, speech):
+    def edges(events):
+        return [
+            time for event in events if event.type == "emotion" and event.final for time in (event.start, event.end)
+        ]
+
+    expected = edges(pipeline.process(speech))
+    pipeline.reset()
+    events = pipeline.process(speech + np.float32([0.3, -0.2]))
+    assert reasons(events) == ["dc_offset"]
+    assert attributions(events) == ["driver", "driver"]
+    assert edges(events) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("gain", [0.01, 1, 4, (1, 0.5)])
+def test_a_sound_pair_is_never_faulted(pipeline, demo_audio, gain):
+    assert reasons(pipeline.process(np.clip(demo_audio * np.float32(gain), -1, 1))) == []
+
+
+def test_swapped_channels_are_suspected_whatever_the_blocks_and_never_swapped_back(pipeline, speech):
+    audio = np.concatenate([*[speech[:, ::-1]] * 10, speech])
+    whole = pipeline.process(audio)
+    assert reasons(whole) == ["channels_maybe_swapped", "driver_heard"]
+    assert attributions(whole) == ["driver", "driver"]
+    pipeline.reset()
+    pieces = [event for block in np.array_split(audio, 777) for event in pipeline.process(block)]
+    assert [(event.type, event.at) for event in pieces] == [(event.type, event.at) for event in whole]
+
+
+def talk(column, seconds):
+    probabilities = np.zeros((round(seconds / 0.016), OUTPUT_COUNT), np.float32)
+    probabilities[:, column] = 1
+    return probabilities
+
+
+def test_a_passenger_may_talk_for_an_hour_once_the_driver_has_been_heard():
+    assert SwapWatch().process(np.r_[talk(DRIVER_SPEAKS, 3), talk(PASSENGER_SPEAKS, 3600)]) == []
+
+
+def test_a_little_speech_taken_for_the_driver_does_not_lift_the_suspicion():
+    leaky = np.tile(np.r_[talk(PASSENGER_SPEAKS, 10), talk(DRIVER_SPEAKS, 0.3)], (50, 1))
+    assert [suspects for _, suspects in SwapWatch().process(leaky)] == [True]
