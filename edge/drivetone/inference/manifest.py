@@ -17,9 +17,9 @@ Role = Literal["stream", "verdict"]
 class EndpointSettings(Settings):
     start_probability: float = Field(0.6, gt=0, lt=1)
     hold_probability: float = Field(0.35, gt=0, lt=1)
-    sure_probability: float = Field(0.85, gt=0, lt=1)
+    sure_probability: float = Field(0.8, gt=0, lt=1)
     sure_s: float = Field(0.16, gt=0, le=1)  # an utterance needs this long at sure_probability
-    hangover_s: float = Field(0.3, gt=0, le=1)
+    hangover_s: float = Field(0.22, gt=0, le=1)
 
 
 class FrontEndSettings(Settings):
