@@ -3,6 +3,7 @@
     python benchmarks/live.py DRIVE.flac --config DRIVE.yaml
 
 Needs pulseaudio, pulseaudio-utils, libasound2-plugins and libportaudio2. Run it on an idle machine.
+The bare capture has the daemon's rate and block size, and runs beside it.
 """
 
 import argparse
@@ -109,7 +110,8 @@ def measure(recording: Path, config: Path | None, capture_hz: int, folder: Path,
     arguments = map(str, (capture_hz, block_frames(capture_hz), DEVICE_BUFFER_S))
     bare = subprocess.Popen([sys.executable, "-c", _BARE_CAPTURE, *arguments], stdout=subprocess.PIPE)
     stack.callback(bare.kill)
-    assert bare.stdout and bare.stdout.readline(), "the bare capture did not start"
+    if not (bare.stdout and bare.stdout.readline()):
+        sys.exit("the bare capture did not start")
     launched_s, daemon = time.monotonic(), LiveDaemon(folder / "live.yaml", {})
     stack.callback(daemon.process.kill)
     start_s = daemon.wait_for(reason="listening")["arrived_s"] - launched_s

@@ -1,12 +1,17 @@
 """The daemon against a real mosquitto."""
 
+import queue
 import signal
+import socket
 import subprocess
 import time
 
 import pytest
 from service_parts import feed
 from virtual_microphone import wait_until
+
+from drivetone.config import Mqtt
+from drivetone.io.broker import Broker
 
 
 def test_events_status_and_a_clean_exit(start, broker, pcm):
@@ -153,3 +158,24 @@ def test_a_missing_password_file_stops_the_start_with_one_line(start, broker, tm
     daemon = start(mqtt=broker.settings | {"username": "car", "password_file": "absent"})
     assert daemon.wait() == 1
     assert daemon.log.count("\n") == 1 and str(tmp_path / "absent") in daemon.log
+
+
+@pytest.mark.parametrize(
+    ("answer", "mend"),
+    [
+        (b"HTTP/1.1 400 Bad Request\r\n" * 9, "mqtt.host"),
+        (b"SSH-2.0-OpenSSH_9.2\r\n" * 9, "mqtt.host"),
+        (b"\x20\x03\x00\x07\x00", "mqtt.host"),
+        (b"\x20\x02\x00\x01", "MQTT 5"),
+    ],
+    ids=["http", "ssh", "unknown code", "MQTT 3"],
+)
+def test_another_kind_of_server_is_an_outage_and_no_crash(answer, mend):
+    reports = queue.SimpleQueue()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        sink = Broker(Mqtt(host="127.0.0.1", port=server.getsockname()[1]), {}, print, reports.put)
+        with server.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(answer)
+        assert mend in reports.get(timeout=10).detail
+    sink.close(60)

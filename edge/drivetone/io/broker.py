@@ -59,7 +59,7 @@ class Broker:
         self._outbox = Outbox(_CAPACITY, _STALE_S)
         self._in_flight: dict[int, Letter | None] = {}  # by message id; None is a status
         self._status: dict[str, Any] | None = None
-        self._reason, self._retry_s, self._closing = "", _FIRST_RETRY_S, False
+        self._reason, self._closing = "", False
         self._refusal: ReasonCode | None = None
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._thread = threading.Thread(target=self._run, name="MQTT", daemon=True)
@@ -93,8 +93,9 @@ class Broker:
         return f"{self._settings.topic_prefix}/{name}"
 
     def _run(self) -> None:
+        retry_s = _FIRST_RETRY_S / 2
         while True:
-            self._refusal, cause = None, "the connection ended"
+            self._refusal, cause, began_s = None, "the connection ended", time.monotonic()
             try:
                 self._converse(self._connect())
             except (OSError, UnicodeError, MQTTException, DrivetoneError) as error:
@@ -102,7 +103,9 @@ class Broker:
             self._outbox.put_back([letter for letter in self._in_flight.values() if letter])
             self._in_flight.clear()
             self._report_outage(cause)
-            until_s, self._retry_s = time.monotonic() + self._retry_s, min(2 * self._retry_s, _LONGEST_RETRY_S)
+            lasted = time.monotonic() - began_s > 2 * _LONGEST_RETRY_S
+            retry_s = _FIRST_RETRY_S if lasted else min(2 * retry_s, _LONGEST_RETRY_S)
+            until_s = time.monotonic() + retry_s
             while not self._closing and (left_s := until_s - time.monotonic()) > 0:
                 self._wait(left_s, [], [])
             if self._closing:
@@ -169,13 +172,13 @@ class Broker:
         if code.is_failure:
             detail = f"the broker refused a message ({code}); allow this user to write {self._topic('#')}"
             self._change(notice("mqtt", "degraded", "broker_refused", detail))
-        else:
-            self._retry_s = _FIRST_RETRY_S
 
     def _report_outage(self, cause: str) -> None:
         address = f"{self._settings.host}:{self._settings.port}"
         if self._refusal is not None:
-            detail = f"{address} refused the connection ({self._refusal}); check mqtt.username and the password"
+            is_old = self._refusal == "Unsupported protocol version"
+            mend = "use a broker that speaks MQTT 5" if is_old else "check mqtt.username and the password"
+            detail = f"{address} refused the connection ({self._refusal}); {mend}"
             self._change(notice("mqtt", "degraded", "broker_refused", detail))
         else:
             detail = f"no broker at {address} ({cause}); start it, or check mqtt.host, port and tls"
