@@ -78,6 +78,7 @@ class AssembledPeer:
             probabilities, state = self._vad.probabilities(windows, state)
             context = mono[-CONTEXT:]
             yield from zip(block.reshape(-1, CHUNK, 2), probabilities, strict=True)
+        yield from [(np.zeros((CHUNK, 2), np.float32), 0)] * HANGOVER_CHUNKS  # ends the last utterance
 
     def _utterances(self, path):
         before, speech, quiet = deque(maxlen=PRE_ROLL_CHUNKS), [], 0
