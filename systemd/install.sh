@@ -133,7 +133,8 @@ make_folders() {
 # As the service's user and into its cache, so that the first start compiles nothing.
 warm_up() {
     echo "Checking the configuration and compiling for this processor"
-    (cd / && as_service env HOME="$state" NUMBA_CACHE_DIR="$cache" "$release/bin/python" -m drivetone.cli.prepare "$chosen") ||
+    as_service env --chdir / HOME="$state" NUMBA_CACHE_DIR="$cache" \
+        "$release/bin/python" -m drivetone.cli.prepare "$chosen" ||
         fail "the service is as it was; mend the fault above and run this again"
 }
 
@@ -157,7 +158,10 @@ switch_over() {
     ln -sfn "$(basename "$release")" "$prefix/current"
 }
 
+launcher_is_ours() { grep -qs '^# install.sh fills these in' "$launcher"; }
+
 install() {
+    [[ ! -e $launcher ]] || launcher_is_ours || fail "$launcher is another installation's; pip uninstall it, or move it"
     build_release
     choose_config
     make_folders
@@ -176,7 +180,7 @@ install() {
 
 uninstall() {
     if manager_is_running && [[ -f $units/drivetone.service ]]; then systemctl "$scope" stop drivetone; fi
-    if grep -qs '^# install.sh fills these in' "$launcher"; then rm "$launcher"; fi
+    if launcher_is_ours; then rm "$launcher"; fi
     rm -rf "$units/drivetone.service" "$units/$target.wants/drivetone.service" "$prefix" "$cache"
     if [[ $purge ]]; then
         rm -rf "$settings" "$state" "$units/drivetone.service.d"

@@ -20,7 +20,6 @@ prepare() {
 import numpy, soundfile, soxr
 from drivetone import demo
 audio = soxr.resample(soundfile.read(demo.AUDIO)[0], 16000, 48000)
-soundfile.write("/srv/drive.wav", audio, 48000, "PCM_32")
 turns = [turn for turn in demo.read_script() if turn.who == "driver"]
 speech = [audio[int(48000 * (turn.start - 0.5)) : int(48000 * (turn.end + 0.3))] for turn in turns[:3]]
 soundfile.write("/srv/driver.wav", numpy.concatenate(speech), 48000, "PCM_32")
@@ -58,7 +57,7 @@ not() { ! "$@"; }
 as_driver() { runuser -u driver -- env XDG_RUNTIME_DIR="/run/user/$(id -u driver)" "$@"; }
 
 while_playing() {
-    aplay --quiet --buffer-time 2000000 -D plughw:seeed2micvoicec,1 "$1"{,,,,,,,,,,,,,,,,,,,} &
+    aplay --quiet --buffer-time 2000000 -D plughw:seeed2micvoicec,1 "$1"{,,,,,,,,,,,,,,,,,,,} 2>/dev/null &
     local player=$! status=0
     "${@:2}" || status=$?
     kill $player && wait $player
@@ -90,19 +89,21 @@ prove() {
     systemd-analyze security drivetone | tail -1
     check 'exposure is 2.5 or less' test "$(systemd-analyze security --threshold 25 drivetone >/dev/null; echo $?)" = 0
     check 'the sandbox is on' grep -q '^Seccomp:.2' "/proc/$(systemctl show drivetone --value -p MainPID)/status"
-    check "the driver's emotions reach the broker" while_playing /srv/drive.wav hears driver
+
+    # The profile names the wrong side, so the driver is heard only if the calibration is used.
+    check 'calibrate hears the driver' while_playing /srv/driver.wav drivetone calibrate
+    check 'the service uses the calibration' grep -q calibrat <(journalctl -o cat _SYSTEMD_UNIT=drivetone.service)
+    check "the driver's emotions reach the broker" while_playing /srv/driver.wav hears driver
     check 'another user shares the card' as_driver arecord --quiet -D cabin -f cd -d 1 /dev/null
     check 'the watchdog was fed' shows NRestarts 0
 
-    # With one kernel missing from the cache, the next start must compile inside the sandbox.
-    find /var/cache/drivetone -name 'channels._remove_dc*' -delete
+    # With some kernels missing from the cache, the next start must compile inside the sandbox.
+    find /var/cache/drivetone -name 'channels.*' -delete
     systemctl kill --signal STOP drivetone
     check 'the watchdog restarts a frozen daemon' eventually shows NRestarts 1
     check 'ready again' eventually shows ActiveState active
     check 'the JIT compiles in the sandbox' compiled
 
-    check 'calibrate hears the driver' while_playing /srv/driver.wav drivetone calibrate
-    check 'the service uses the calibration' grep -q calibrat <(journalctl -o cat _SYSTEMD_UNIT=drivetone.service)
     check 'the install script runs again' /srv/install.sh --from /srv/wheels --profile pi5-hat-left
     check 'it keeps the edited configuration' grep -q 'device: cabin' /etc/drivetone/config.yaml
     check 'it leaves the service ready' shows ActiveState active
@@ -113,8 +114,8 @@ prove() {
     check 'nothing is left' nothing_is_left
 
     loginctl enable-linger driver
-    check 'the user unit is ready' eventually as_driver systemctl --user --quiet is-active drivetone
-    check 'emotions reach the broker through PipeWire' while_playing /srv/drive.wav hears unverified
+    check 'the user unit is ready' eventually as_driver systemctl --user --quiet is-active drivetone 2>/dev/null
+    check 'emotions reach the broker through PipeWire' while_playing /srv/driver.wav hears unverified
     check 'PipeWire has it as a client' grep -qi python <(as_driver pw-cli ls Node)
     check 'no emotion or password is in the journal' journal_is_free_of_emotions
     journalctl --no-pager -o short-monotonic -u drivetone | cut -c-220

@@ -1,14 +1,18 @@
 """`drivetone calibrate`: find the driver's direction from a few seconds of speech, and save it."""
 
 import logging
+import os
+import sys
 from argparse import Namespace
+from typing import NoReturn
 
+from drivetone.cli.shell import run_command
 from drivetone.config import Config, load_config
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import load_bundle
 from drivetone.io.calibration import save_calibration
 from drivetone.setup.direction import find_direction, speech_hops
-from drivetone.setup.sample import LONGEST_S, Sample, read_sample, record_sample
+from drivetone.setup.sample import LONGEST_S, Sample, piped_sample, read_sample, record_sample
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +23,15 @@ _BROADSIDE_US = 25
 def _sample(arguments: Namespace, config: Config) -> Sample:
     if arguments.file:
         return read_sample(arguments.file)
-    if config.input.source != "device":
-        raise DrivetoneError("input.source is not a device to listen to; record the driver and name the file")
-    prompt = f"Driver: face the road and keep talking for {arguments.seconds:g} seconds, starting now."
+    if config.input.source == "stdin":
+        if sys.stdin.isatty():
+            raise DrivetoneError("input.source is stdin, which is a terminal; pipe the audio in, or name a recording")
+        return piped_sample(config, arguments.seconds)
+    prompt = f"Radio off. Driver: face the road and keep talking for {arguments.seconds:g} seconds, starting now."
     return record_sample(config, arguments.seconds, prompt)
 
 
-def main(arguments: Namespace) -> None:
+def _calibrate(arguments: Namespace) -> None:
     if not _SHORTEST_S <= arguments.seconds <= LONGEST_S:
         raise DrivetoneError(f"--seconds is {arguments.seconds:g}; use {_SHORTEST_S} to {LONGEST_S}")
     config = load_config(arguments.config)
@@ -48,3 +54,7 @@ def main(arguments: Namespace) -> None:
         log.warning("that is the other side from the configured one, so the wiring or the profile is mirrored")
     if not arguments.dry_run:
         log.info("saved in %s; `drivetone run` reads it when it starts", save_calibration(config, found.delay_us))
+
+
+def main(arguments: Namespace) -> NoReturn:
+    os._exit(run_command("drivetone", lambda: _calibrate(arguments)))  # see record_sample

@@ -1,9 +1,11 @@
 """`drivetone doctor`: one line for each thing that the daemon needs, with the mend for each fault."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
+from drivetone.cli.shell import run_command
 from drivetone.config import Config, load_config
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import Bundle, load_bundle
@@ -53,7 +55,7 @@ def _check_input(report: Report, config: Config, bundle: Bundle | None) -> None:
             report.check(checks.channels, config, sample, bundle)
 
 
-def main(arguments: Namespace) -> int:
+def _examine(arguments: Namespace) -> int:
     """Exits with 1 after any failure. Warnings alone do not fail."""
     report = Report()
     config = report.attempt("config", load_config, arguments.config)
@@ -69,3 +71,7 @@ def main(arguments: Namespace) -> int:
     for check in (checks.direction, checks.state, checks.sink):
         report.check(check, config)
     return int(report.failed)
+
+
+def main(arguments: Namespace) -> NoReturn:
+    os._exit(run_command("drivetone", lambda: _examine(arguments)))  # see record_sample

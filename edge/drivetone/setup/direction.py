@@ -16,13 +16,13 @@ from drivetone.separation.mask import DRIVER_SPEAKS, Analyser, MaskEstimator
 
 LEAST_SPEECH_S = 1.0
 LEAST_AGREEMENT = 0.8
-LEAST_COHERENCE = 0.35
+LEAST_COHERENCE = 0.4
 
 _FRAME_SAMPLES, _FRAMES_PER_HOP = 256, 4
 _BIN_HZ = np.fft.rfftfreq(_FRAME_SAMPLES, 1 / SAMPLE_RATE_HZ)
 _BAND = (_BIN_HZ >= 300) & (_BIN_HZ <= 7000)
 _DELAYS_US = np.arange(-MAX_DELAY_US, MAX_DELAY_US + 1)
-_ABOVE_NOISE, _ONSET_RISE = 10, 2  # power ratios
+_ABOVE_NOISE, _ONSET_RISE = 10, 5  # power ratios
 _RECENT_FRAMES = range(3, 9)  # 12 to 32 ms ago
 _PIECE_FRAMES = 64  # a quarter of a second, about a syllable
 _LEAST_PIECE_VOTES = 30

@@ -14,6 +14,7 @@ from drivetone.events import HealthEvent
 from drivetone.inference.bundle import Bundle
 from drivetone.io.file import blocks, open_recording
 from drivetone.io.microphone import Microphone
+from drivetone.io.pcm import pcm_blocks
 from drivetone.pipeline import Pipeline
 
 LONGEST_S = 60
@@ -21,7 +22,7 @@ LONGEST_S = 60
 
 class Sample(NamedTuple):
     source: str
-    audio: Array  # float32 (frames, channels)
+    audio: Array  # (frames, channels), as floats
     sample_rate_hz: int
 
     def pair(self, config: Config) -> Array:
@@ -46,8 +47,23 @@ def read_sample(path: Path) -> Sample:
 
 
 def record_sample(config: Config, seconds: float, prompt: str = "") -> Sample:
-    """`prompt` is shown once the microphone is open."""
-    with Microphone(config) as microphone:
-        if prompt:
-            print(prompt, file=sys.stderr, flush=True)
-        return Sample(microphone.name, microphone.record(seconds), microphone.sample_rate_hz)
+    """`prompt` is shown once the microphone is open.
+
+    Closing a stalled device waits for ever, so it is left open, and the process must end with os._exit.
+    """
+    microphone = Microphone(config)
+    if prompt:
+        print(prompt, file=sys.stderr, flush=True)
+    audio = microphone.record(seconds)
+    microphone.close()
+    return Sample(microphone.name, audio, microphone.sample_rate_hz)
+
+
+def piped_sample(config: Config, seconds: float) -> Sample:
+    """Raw PCM from standard input, or what there is of it."""
+    wanted, parts = round(seconds * config.input_rate_hz), [np.empty((0, config.channel_count), np.float32)]
+    for block in pcm_blocks(sys.stdin.fileno(), config):
+        parts.append(block if block.dtype.kind == "f" else block / -np.iinfo(block.dtype).min)
+        if sum(map(len, parts)) >= wanted:
+            break
+    return Sample("standard input", np.concatenate(parts, dtype=np.float32)[:wanted], config.input_rate_hz)
