@@ -78,8 +78,8 @@ class LiveDaemon:
     def __init__(self, config: Path, environment: dict[str, str], **options: Any) -> None:
         self._log = config.with_suffix(".log")
         with self._log.open("wb") as log:
-            options = {"stdout": subprocess.PIPE, "stdin": subprocess.PIPE, "stderr": log} | options
-            command = [DRIVETONE, "run", "--config", config]
+            options = {"stdout": subprocess.PIPE, "stdin": subprocess.PIPE, "stderr": log, **options}
+            command = [str(DRIVETONE), "run", "--config", str(config)]
             self.process = subprocess.Popen(command, env=os.environ | environment, **options)
         self.events: list[Event] = []
         self._reader = threading.Thread(target=self._read, daemon=True)

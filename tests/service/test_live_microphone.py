@@ -21,8 +21,11 @@ def at_48_khz(audio, path):
 
 
 def test_the_daemon_hears_what_replay_hears(start, microphone, demo_audio, run_drivetone, tmp_path):
-    drive = at_48_khz(demo_audio[: round(16000 * (demo.read_script()[3].end + 0.8))], tmp_path / "drive.wav")
-    replayed = finals(run_drivetone("replay", "--config", demo.CONFIG, drive).events)
+    """Playback starts anywhere within a step of 32 ms, so a label may be the one that replay gives for any start."""
+    audio = demo_audio[: round(16000 * (demo.read_script()[3].end + 0.8))]
+    drives = [at_48_khz(audio[offset:], tmp_path / f"{offset}.wav") for offset in range(0, 512, 64)]
+    replays = finals(run_drivetone("replay", "--config", demo.CONFIG, *drives).events)
+    drive, replayed = drives[0], [event for event in replays if event["file"] == str(drives[0])]
     microphone.plug()
     daemon = start(microphone.environment, input=DEVICE, bundle="default")
     daemon.wait_for(reason="listening")
@@ -30,8 +33,9 @@ def test_the_daemon_hears_what_replay_hears(start, microphone, demo_audio, run_d
     daemon.wait_for(len(replayed), final=True)
     assert daemon.stop() == 0
     found = agreement(replayed, finals(daemon.events))
-    assert len(found.pairs) == len(replayed) >= 3
-    assert found.same_label_share == 1
+    assert len(found.pairs) == len(replayed) == len(finals(daemon.events)) >= 3
+    for one, live in found.pairs:
+        assert live["label"] in {other["label"] for other in replays if abs(other["end"] - one["end"]) < 0.2}
     assert found.worst_edge_s <= 0.1
 
 

@@ -36,7 +36,7 @@ class Stretch(NamedTuple):
 _CONDITIONS = list(Condition)
 _GOOD, _NO_SIGNAL, _INVALID, _IDENTICAL, _DEAD, _STATIC, _CLIPPED, _DC, _NO_EVIDENCE = 0, 1, 2, 3, 4, 6, 8, 10, -1
 # Steps of 32 ms that each condition must last. Recovery is slow, so that a loose wire does not flood the sinks.
-_STEPS_TO_ENTER = np.array([32, 94, 1, 6, 8, 8, 16, 16, 24, 24, 32])
+_STEPS_TO_ENTER = np.array([32, 94, 1, 6, 8, 8, 32, 32, 24, 24, 32])
 _LARGEST_SAMPLE = np.float32(1e5)
 _DC_RATE = np.float32(2 * np.pi * 10 / 16_000)  # a 10 Hz high-pass
 
