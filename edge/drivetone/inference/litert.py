@@ -23,10 +23,9 @@ def _interpreter_module() -> ModuleType:
 
 
 class LiteRtNetwork:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, xnnpack: bool = True) -> None:
         module = _interpreter_module()
-        # XNNPACK is faster, but rounds a transformer's activations otherwise than ONNX Runtime, which changes labels.
-        kernels = module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        kernels = module.OpResolverType.AUTO if xnnpack else module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         self._interpreter = module.Interpreter(str(path), num_threads=1, experimental_op_resolver_type=kernels)
         self._inputs = [item["index"] for item in self._interpreter.get_input_details()]
         self._outputs = [item["index"] for item in self._interpreter.get_output_details()]

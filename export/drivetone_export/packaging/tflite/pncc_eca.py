@@ -26,9 +26,9 @@ def _unit(g: Graph, floats: Tensor, stored: Stored, name: str) -> Tensor:
 
 
 def _averaged(g: Graph, x: Tensor, width: int) -> Tensor:
-    """In floats, because the int8 kernel's ties nearly all round down, which adds up to a bias."""
+    """Averages of integers often tie. ROUND sends ties to even; the int8 kernel and QUANTIZE would add a bias."""
     average = pool(g, _floats(g, x), "AVERAGE_POOL_2D", width, keep_remainder=True)
-    return _floats(g, _rounded(g, average, x.grid))
+    return g("MUL", g("ROUND", g("DIV", average, x.grid.scale)), x.grid.scale) if x.grid else average
 
 
 def _attended(g: Graph, floats: Tensor, stored: Stored, name: str) -> Tensor:
