@@ -71,7 +71,7 @@ def open_network(role: str, path: Path, onnx_providers: Sequence[str] = _CPU) ->
     if path.suffix == ".tflite":
         from drivetone.inference.litert import LiteRtNetwork, LiteRtRecurrence
 
-        # XNNPACK finds a range for each frame of the verdict network, and ONNX Runtime one for all: labels would differ.
+        # In the verdict network XNNPACK finds a range per frame, and ONNX Runtime one for all: labels would differ.
         return LiteRtRecurrence(path) if role == "mask" else LiteRtNetwork(path, xnnpack=role != "verdict")
     from drivetone.inference.onnx import OnnxNetwork
 
