@@ -17,6 +17,7 @@ class OnnxNetwork:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # its pool's threads would spin
         options.enable_mem_pattern = False  # a plan per input length would grow for ever
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(path, options, providers=list(providers))
         self._input_names = [item.name for item in self._session.get_inputs()]
