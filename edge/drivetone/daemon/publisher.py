@@ -84,5 +84,6 @@ class Publisher:
         if self._broker:
             self._broker.set_status(self._board.status(online=False))
         until_s = time.monotonic() + timeout_s
-        for sink in filter(None, (self._broker, self._stdout, self._log)):
-            sink.close(max(0.02, until_s - time.monotonic()))
+        for sink in (self._broker, self._stdout, self._log):
+            if sink:
+                sink.close(max(0.02, until_s - time.monotonic()))

@@ -37,7 +37,7 @@ def _properties(packet_type: int, **values: int) -> Properties:
     return properties
 
 
-def _command_name(payload: bytes) -> str:
+def _command_name(payload: bytes | bytearray) -> str:
     """A bare word, or {"command": word}."""
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         return str(json.loads(payload)["command"])

@@ -28,7 +28,8 @@ def _password(settings: Mqtt) -> str | None:
     path = settings.password_file
     if path is None:
         folder = os.environ.get("CREDENTIALS_DIRECTORY")
-        if not folder or not (path := Path(folder, CREDENTIAL_NAME)).exists():
+        path = Path(folder or "", CREDENTIAL_NAME)
+        if not folder or not path.exists():
             return None
     try:
         with path.open("rb") as file:

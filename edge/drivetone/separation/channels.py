@@ -113,7 +113,7 @@ def _has_offset(samples: Array) -> bool:
         a, b = samples[2 * n], samples[2 * n + 1]
         sum_a, sum_b, power_a, power_b = sum_a + a, sum_b + b, power_a + a * a, power_b + b * b
     total, power = (sum_a, power_a) if abs(sum_a) > abs(sum_b) else (sum_b, power_b)
-    return abs(total) > 0.05 * STEP_SAMPLES and total * total > 0.2 * STEP_SAMPLES * power
+    return bool(abs(total) > 0.05 * STEP_SAMPLES and total * total > 0.2 * STEP_SAMPLES * power)
 
 
 @kernel
