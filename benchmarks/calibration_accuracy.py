@@ -5,7 +5,7 @@ usage: python benchmarks/calibration_accuracy.py MANIFEST   (ordinary speech; it
 
 import csv
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def main(manifest: Path) -> None:
     with manifest.open() as file:
         rows = [row for row in csv.DictReader(file) if row["split"] == "test" and float(row["seconds"]) >= 6]
     rng, mask_network = np.random.default_rng(3), load_bundle("default").networks["mask"]
-    errors_us = defaultdict(list)
+    errors_us, faint = defaultdict(list), Counter[str]()
     for _ in range(CABIN_COUNT):
         cabin = simulate_cabin(rng)
         for name, (snr_db, turns) in CASES.items():
@@ -50,10 +50,14 @@ def main(manifest: Path) -> None:
             with suppress(DrivetoneError):
                 found = find_direction(pair, speech_hops(pair, mask_network))
                 errors_us[name].append(abs(found.delay_us - cabin.driver_delay_us))
-    print(f"| Sound | Answered, of {CABIN_COUNT} | Median error, µs | Worst, µs |\n|---|---|---|---|")
+                faint[name] += found.is_faint
+    print(
+        f"| Sound | Answered, of {CABIN_COUNT} | Called faint | Median error, µs | Worst, µs |\n|---|---|---|---|---|"
+    )
     for name in CASES:
         errors = errors_us[name]
-        print(f"| {name} | {len(errors)} |", f"{np.median(errors):.0f} | {max(errors):.0f} |" if errors else "| |")
+        spread = f"{np.median(errors):.0f} | {max(errors):.0f}" if errors else "|"
+        print(f"| {name} | {len(errors)} | {faint[name]} | {spread} |")
 
 
 if __name__ == "__main__":

@@ -56,6 +56,16 @@ def test_two_talkers_in_turn_are_refused(measure, voice):
         measure(np.stack([first, voice], axis=1))
 
 
+def test_a_direction_blurred_by_echo_is_called_faint(default_bundle, voice):
+    def found(echo_gain):
+        tail = np.random.default_rng(0).standard_normal(100)
+        echo = np.convolve(voice, np.r_[np.zeros(20), tail / np.linalg.norm(tail)])[: len(voice)]
+        pair = np.stack([delayed(voice, -100) + echo_gain * echo, voice], axis=1).astype(np.float32)
+        return find_direction(pair, speech_hops(pair, default_bundle.networks["mask"]))
+
+    assert (found(0.2).is_faint, found(2.5).is_faint) == (False, True)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_simulated_cabin_gives_the_drivers_delay_over_car_noise(measure, voice, seed):
     rng = np.random.default_rng(seed)

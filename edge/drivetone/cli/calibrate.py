@@ -46,6 +46,8 @@ def _calibrate(arguments: Namespace) -> None:
 
     print(f"driver_delay_us: {found.delay_us:g}", flush=True)  # a line for the `microphones` section
     log.info("%.0f%% of %.1f s of speech came from there", 100 * found.agreement, found.speech_s)
+    if found.is_faint:
+        log.warning("the direction is faint; if the radio was on or anyone else spoke, calibrate again")
     if abs(found.delay_us) < _BROADSIDE_US:
         log.warning(
             "the driver is straight ahead of the pair; unless it is mounted at that seat, turn it across the car"

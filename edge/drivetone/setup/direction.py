@@ -16,7 +16,7 @@ from drivetone.separation.mask import DRIVER_SPEAKS, Analyser, MaskEstimator
 
 LEAST_SPEECH_S = 1.0
 LEAST_AGREEMENT = 0.8
-LEAST_COHERENCE = 0.4
+LEAST_COHERENCE, CLEAR_COHERENCE = 0.4, 0.6  # 1 when every vote is for one delay
 
 _FRAME_SAMPLES, _FRAMES_PER_HOP = 256, 4
 _BIN_HZ = np.fft.rfftfreq(_FRAME_SAMPLES, 1 / SAMPLE_RATE_HZ)
@@ -33,6 +33,7 @@ class Direction(NamedTuple):
     delay_us: float  # how much later the first microphone hears the talker
     speech_s: float
     agreement: float  # the share of the speech that came from there
+    is_faint: bool  # an echoing cabin, or two sources at once, such as the door loudspeakers
 
 
 def speech_hops(pair: Array, mask_network: Network) -> Array:
@@ -65,12 +66,13 @@ def find_direction(pair: Array, is_speech: Array) -> Direction:
     delay_us = float(_DELAYS_US[total.argmax()])
     agrees = np.abs(_DELAYS_US[responses.argmax(axis=1)] - delay_us) <= max(_SAME_US, _SAME_SHARE * abs(delay_us))
     agreement = float(np.average(agrees, weights=np.maximum(responses.max(axis=1), 1e-9)))
-    if agreement < LEAST_AGREEMENT or total.max() < LEAST_COHERENCE * weights.sum():
+    coherence = float(total.max() / weights.sum())
+    if agreement < LEAST_AGREEMENT or coherence < LEAST_COHERENCE:
         raise DrivetoneError(
             "the speech came from no single clear direction; "
             "turn off the radio and the fan, and let the driver alone speak, facing the road"
         )
-    return Direction(delay_us, speech_s, agreement)
+    return Direction(delay_us, speech_s, agreement, coherence < CLEAR_COHERENCE)
 
 
 def _votes(pair: Array, is_speech: Array) -> Array:
