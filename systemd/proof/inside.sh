@@ -47,7 +47,7 @@ check() {
 }
 
 eventually() {
-    local deadline=$((SECONDS + 240))
+    local deadline=$((SECONDS + 600))
     until "$@"; do ((SECONDS < deadline)) && sleep 3 || return 1; done
 }
 

@@ -25,7 +25,7 @@ unshare --mount --pid --net --fork --mount-proc=guest/proc \
 
 rm -f disk.img report.txt
 mke2fs -q -t ext4 -d guest disk.img 4G
-time timeout 1800 qemu-system-x86_64 -accel tcg -cpu Westmere -smp 1 -m 1536 -nic none -display none -no-reboot \
+time timeout 3600 qemu-system-x86_64 -accel tcg -cpu Westmere -smp 1 -m 1536 -nic none -display none -no-reboot \
     -drive file=disk.img,format=raw,if=virtio,cache=unsafe -serial null -serial file:report.txt \
     -kernel guest/vmlinuz -initrd guest/initrd.img -append 'root=/dev/vda rw quiet panic=-1 mitigations=off'
 cat report.txt
