@@ -16,9 +16,9 @@ def _interpreter_module() -> ModuleType:
     if find_spec("ai_edge_litert"):
         return import_module("ai_edge_litert.interpreter")
     if not find_spec("tflite_runtime"):
-        raise DrivetoneError("runtime is tflite and LiteRT is not installed; pip install 'drivetone[tflite]'")
+        raise DrivetoneError("runtime is tflite and LiteRT is not installed; pip install ai-edge-litert")
     if not np.__version__.startswith("1."):
-        raise DrivetoneError("tflite-runtime needs NumPy 1; pip install 'numpy<2', or 'drivetone[tflite]'")
+        raise DrivetoneError("tflite-runtime needs NumPy 1; pip install 'numpy<2', or ai-edge-litert")
     return import_module("tflite_runtime.interpreter")
 
 

@@ -9,12 +9,13 @@ corpora:
   - {name: emogator, path: speech/emogator/manifest.csv, role: wordless, repeats: 0.4}
   - {name: sounds, path: noise/manifest.csv, role: sounds}
 cabins: 3000
-renderings: 10
+renderings: 12
 dev_renderings: 3
 front_end:
   pncc: {low_hz: 120, high_hz: 7000}
-mask: {scenes: 13000, epochs: 8, learning_rate: 0.003, batch_size: 32, weight_decay: 0.02}
+  endpoints: {start_probability: 0.5, hold_probability: 0.3, sure_probability: 0.7, sure_s: 0.3}
+mask: {scenes: 11000, epochs: 9, learning_rate: 0.003, batch_size: 32, weight_decay: 0.02}
 teacher: {pretrained: openai/whisper-small, layers: 10, frozen_layers: 2, epochs: 3, learning_rate: 0.0001, batch_size: 24}
-stream: {epochs: 18, learning_rate: 0.002}
-verdict: {pretrained: openai/whisper-base, layers: 6, epochs: 10, learning_rate: 0.0002}
-distilled: {epochs: 18, learning_rate: 0.0012}
+stream: {epochs: 16, learning_rate: 0.002}
+verdict: {pretrained: openai/whisper-base, layers: 6, epochs: 14, learning_rate: 0.0001}
+distilled: {epochs: 12, learning_rate: 0.0012}
