@@ -25,6 +25,7 @@ class Schedule(Settings):
     learning_rate: float = Field(gt=0)
     batch_size: int = Field(32, ge=1)
     weight_decay: float = Field(0.05, ge=0)
+    hide_patches: bool = True  # SpecAugment, for the emotion networks
 
 
 class MaskSchedule(Schedule):

@@ -15,6 +15,7 @@ UTTERANCES = {
     "H": ("happy", (0, 0, 0.9, 0.1), 2, None),
     "n": ("neutral", (0.05, 0, 0, 0.95), 2, None),
     "~": ("uncertain", (0.35, 0, 0.3, 0.35), 2, "ambiguous"),
+    "?": ("uncertain", (0.55, 0, 0.15, 0.3), 2, "ambiguous"),
     "x": ("uncertain", (0.9, 0, 0, 0.1), 2, "too_noisy"),
     "o": ("uncertain", (0, 0, 0, 1), 2, "not_speech"),
 }
@@ -53,6 +54,8 @@ def story(timeline, **settings):
         pytest.param("aa", [], id="too little speech"),
         pytest.param("aaa", ["angry 8"], id="short words add up"),
         pytest.param("xxxxA", [], id="noise is no evidence"),
+        pytest.param("A?", ["angry 4"], id="a likely one confirms a sure one"),
+        pytest.param("????", [], id="likely ones alone are not enough"),
         pytest.param("AF", [], id="labels do not add up"),
         pytest.param("HHHH", [], id="happiness is no alert"),
         pytest.param("FF", ["fear 4"], id="fear"),

@@ -42,9 +42,10 @@ class AlertPolicy:
             self._calm_count = self._calm_count + 1 if calm else 0
             if self._calm_count >= self._settings.clear_utterances:
                 alerts += self._cleared(event.at, "subsided")
-        if not self.standing and event.label in self._labels and self._is_sustained(event.label, event.at):
-            self.standing, self._calm_count = event.label, 0
-            alerts.append(AlertEvent("raised", event.label, event.at))
+        top = max(event.scores, key=event.scores.__getitem__)
+        if not self.standing and top in self._labels and self._is_sustained(top, event.at):
+            self.standing, self._calm_count = top, 0
+            alerts.append(AlertEvent("raised", top, event.at))
         return alerts
 
     def advance(self, now_s: float) -> list[AlertEvent]:
@@ -73,5 +74,6 @@ class AlertPolicy:
             now_s >= cleared_s + settings.cooldown_s
             and len(strong) >= settings.raise_utterances
             and strong[-1] is self._recent[-1]
+            and any(e.label == label for e in strong)
             and sum(e.end - e.start for e in strong) >= settings.raise_speech_s
         )

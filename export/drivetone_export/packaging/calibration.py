@@ -22,8 +22,9 @@ class DevScores:
     calm_index: int
 
     def balance(self) -> Array:
-        """Weights under which every label counts the same."""
-        weights = 1 / np.bincount(self.truth)[self.truth]
+        """Weights under which every label counts the same, and ordinary speech as much as one more."""
+        group = np.where(self.ordinary, 0, self.truth + 1)
+        weights = 1 / np.bincount(group)[group]
         return weights / weights.sum()
 
 
@@ -56,16 +57,16 @@ def _thresholds(scores: Array, dev: DevScores, wanted: Thresholds) -> tuple[floa
     """The pair that labels most. Naming an emotion never takes less confidence than calling speech calm."""
     guess, confidence = scores.argmax(axis=1), scores.max(axis=1)
     acted = ~dev.ordinary if (~dev.ordinary).any() else dev.ordinary
-    best, most = (float(_CONFIDENCES[-1]),) * 2, 0
+    best, most, balance = (float(_CONFIDENCES[-1]),) * 2, 0.0, dev.balance()
     for index, calm in enumerate(_CONFIDENCES):
         for emotion in _CONFIDENCES[index:]:
             labelled = confidence >= np.where(guess == dev.calm_index, calm, emotion)
             right = np.sum(labelled & acted & (guess == dev.truth))
             alarmed = np.sum(labelled & dev.ordinary & (guess != dev.calm_index))
             if (
-                labelled.sum() > most
+                balance @ labelled > most
                 and right >= wanted.labels_right * np.sum(labelled & acted)
                 and alarmed <= wanted.ordinary_called_emotional * dev.ordinary.sum()
             ):
-                best, most = (float(calm), float(emotion)), labelled.sum()
+                best, most = (float(calm), float(emotion)), balance @ labelled
     return best[0], best[1]

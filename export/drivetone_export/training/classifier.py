@@ -79,7 +79,8 @@ def train_classifier(
     def loss(network: nn.Module, batch: tuple[list[Example], int, np.random.Generator]) -> Tensor:
         group, longest, rng = batch
         frames = _stacked([example.frames for example in group], longest, rng)
-        _hide_patches(frames, rng)
+        if schedule.hide_patches:
+            _hide_patches(frames, rng)
         with mixed_precision():
             logits = network(torch.from_numpy(frames).to(DEVICE))
         return _cross_entropy(logits.float(), group)
