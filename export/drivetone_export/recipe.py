@@ -23,6 +23,7 @@ class Corpus(Settings):
 class Schedule(Settings):
     epochs: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
+    head_rate_factor: float = Field(1, gt=0)  # new labels start from nothing, so their layer must learn faster
     batch_size: int = Field(32, ge=1)
     weight_decay: float = Field(0.05, ge=0)
     hide_patches: bool = True  # SpecAugment, for the emotion networks

@@ -82,4 +82,4 @@ def test_networks_are_weighted_and_offset():
     calibration = CALIBRATION.model_copy(update={"weights": {"stream": 0.5, "verdict": 2}, "offsets": (0, 1, 0)})
     logits, wordless = combine(calibration, {"stream": np.array([2, 0, 4, 0]), "verdict": np.array([1, 0, 0, 1])})
     assert logits == pytest.approx([1, -1, 0])
-    assert wordless == pytest.approx(softmax([3, 0, 2, 2])[-1])
+    assert wordless == pytest.approx(softmax(np.array([3, 0, 2, 2]) / 2.5)[-1])

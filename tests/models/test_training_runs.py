@@ -47,7 +47,7 @@ def write_recipe(folder, **values):
 
 
 def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_path, run_drivetone):
-    schedule = {"epochs": 3, "learning_rate": 2e-4, "batch_size": 8}
+    schedule = {"epochs": 3, "learning_rate": 2e-4, "head_rate_factor": 30, "batch_size": 8}
     recipe = write_recipe(tmp_path, start_from="default", stream=schedule, verdict=schedule | {"learning_rate": 5e-5})
     assert "own train: " in export_command("prepare", recipe, "--data", own_data).stdout
     done = export_command("export", recipe, "--data", own_data, "--run", tmp_path / "run", "--out", tmp_path / "out")

@@ -76,5 +76,5 @@ print({unused!r} in sys.modules)
 def test_a_missing_extra_names_the_mend(monkeypatch):
     for package in ("ai_edge_litert", "tflite_runtime"):
         monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(DrivetoneError, match=r"^[^\n]*pip install 'drivetone\[tflite\]'$"):
+    with pytest.raises(DrivetoneError, match=r"^[^\n]*pip install ai-edge-litert$"):
         load_bundle("lite", "tflite")

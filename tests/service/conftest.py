@@ -22,7 +22,7 @@ def angry_bundle(tmp_path_factory):
     manifest = json.loads((folder / "bundle.json").read_text())
     for stage in ("provisional", "final"):
         manifest[stage]["offsets"] = [100.0 * (label == "angry") for label in manifest["labels"]]
-        manifest[stage]["weights"] = {"stream": 1e-3}  # nor can it doubt that there were words
+        manifest[stage]["weights"] = {"stream": 1e-3}
     (folder / "bundle.json").write_text(json.dumps(manifest))
     return folder
 

@@ -11,7 +11,8 @@ from drivetone.inference.bundle import Bundle
 from drivetone.inference.manifest import Role
 from drivetone.separation.utterance import Utterance
 
-_WORDLESS_DOUBT, _WORDLESS_SURE = 0.3, 0.8
+# Probabilities that there were no words. A laugh must not pass for anger, so naming an emotion allows little doubt.
+_EMOTION_DOUBT, _CALM_DOUBT, _WORDLESS_SURE = 0.05, 0.3, 0.8
 
 
 def _network_logits(bundle: Bundle, role: Role, utterance: Utterance) -> Array:
@@ -43,9 +44,10 @@ class Recogniser:
         is_driver = utterance.seat_known or self._settings.trust_unverified
         scores = softmax(self.baseline.corrected(logits) if is_driver else logits)
         label, confidence = self._manifest.labels[scores.argmax()], float(scores.max())
-        needed = calibration.calm_confidence if label == self._manifest.calm_label else calibration.emotion_confidence
+        calm = label == self._manifest.calm_label
+        needed = calibration.calm_confidence if calm else calibration.emotion_confidence
         reason: Literal["not_speech", "too_short", "too_noisy", "ambiguous"] | None = None
-        if wordless >= _WORDLESS_DOUBT:
+        if wordless >= (_CALM_DOUBT if calm else _EMOTION_DOUBT):
             reason = "not_speech"
         elif (end - start) * HOP_S < self._settings.min_speech_s:
             reason = "too_short"

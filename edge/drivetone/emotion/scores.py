@@ -15,4 +15,6 @@ def combine(calibration: Calibration, outputs: dict[Role, Array]) -> tuple[Array
     """The networks' logits to calibrated logits for the labels, and the probability that there were no words."""
     logits = np.sum([weight * outputs[role].astype(np.float64) for role, weight in calibration.weights.items()], axis=0)
     labelled = logits[..., :-1] + calibration.offsets
-    return labelled - labelled.mean(axis=-1, keepdims=True), softmax(logits)[..., -1]
+    # The weights' sum is a temperature that was fitted for the labels alone.
+    wordless = softmax(logits / sum(calibration.weights.values()))[..., -1]
+    return labelled - labelled.mean(axis=-1, keepdims=True), wordless

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from drivetone.features.pncc import PnccSettings
 from drivetone.schema import Settings
@@ -31,7 +31,7 @@ class FrontEndSettings(Settings):
 class Calibration(Settings):
     """Scores are the softmax of the weighted sum of the networks' logits, plus the offsets."""
 
-    weights: dict[Role, float] = Field(min_length=1)
+    weights: dict[Role, PositiveFloat] = Field(min_length=1)
     offsets: tuple[float, ...]
     calm_confidence: float = Field(ge=0, le=1)  # below these, the label is `uncertain`
     emotion_confidence: float = Field(ge=0, le=1)

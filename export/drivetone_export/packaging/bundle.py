@@ -85,7 +85,7 @@ def golden_inputs() -> dict[str, list[Array]]:
     rng = np.random.default_rng(0)
     inputs = {
         "mask": [rng.normal(0.2, 0.4, (4, 1, HOPS_PER_STEP * CUE_COUNT)), np.zeros((1, 1, STATE_SIZE))],
-        "stream": [rng.normal(np.eye(PNCC_COUNT)[0], 0.01, (1, 32, PNCC_COUNT))],
+        "stream": [rng.normal(np.eye(PNCC_COUNT)[0], 0.03 / np.arange(1, PNCC_COUNT + 1), (1, 32, PNCC_COUNT))],
         "verdict": [rng.normal(0.2, 0.2, (1, 32, MEL_COUNT))],
     }
     return {role: [x.astype(np.float32) for x in arrays] for role, arrays in inputs.items()}

@@ -44,9 +44,15 @@ def fit(
     network.to(DEVICE)
     average = copy.deepcopy(network).eval()
     trained = [p for p in network.parameters() if p.requires_grad]
+    head = {p for name, p in network.named_parameters() if name.startswith("head.")}
     groups = [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        {
+            "params": [p for p in trained if (p.ndim > 1, p in head) == (is_matrix, is_head)],
+            "weight_decay": schedule.weight_decay * is_matrix,
+            "peak_lr": schedule.learning_rate * (schedule.head_rate_factor if is_head else 1),
+        }
+        for is_matrix in (True, False)
+        for is_head in (True, False)
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     checkpoint = result.with_suffix(".checkpoint")
@@ -68,7 +74,7 @@ def fit(
             progress = (epoch + (step + 0.5) / len(steps)) / schedule.epochs
             factor = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
             for group in optimiser.param_groups:
-                group["lr"] = schedule.learning_rate * factor
+                group["lr"] = group["peak_lr"] * factor
             value = loss(network, batch)
             optimiser.zero_grad()
             value.backward()
