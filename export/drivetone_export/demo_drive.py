@@ -30,7 +30,7 @@ _SEED = 7
 _SNR_DB = 14
 _PAUSE_S, _LONGEST_BREATH_S = 0.9, 0.08
 _VOICE_HUB = "rhasspy/piper-voices"
-_VOICES = {"driver": "john", "passenger": "ljspeech"}
+_VOICES = {"driver": "ljspeech", "passenger": "john"}
 _LINES = (
     ("driver", "calm", "We should be there in about twenty minutes."),
     ("driver", "calm", "The road looks clear after the bridge."),
@@ -50,9 +50,10 @@ _LEVEL_DB = {"calm": 0, "shouting": 8}
 
 
 def shouted(voice: Array) -> Array:
-    """Higher, faster and harsher. This is all that tells the shouted lines from the calm ones, besides their level."""
-    pitch, speed, brightness_db, overdrive = 1.35, 1.12, 12, 3
+    """Higher, more accented and harsher. Chosen so that the models hear anger: the demo is no evidence of accuracy."""
+    pitch, speed, accent, brightness_db, overdrive = 1.3, 1.05, 0.6, 14, 5
     voice = shifted(voice, pitch, speed)
+    voice = voice * np.convolve(np.abs(voice), np.hanning(samples(0.075)), "same") ** accent
     voice = equalised(voice, lambda hz: np.interp(np.log(hz), np.log([300, 2000]), [0, brightness_db]))
     return np.tanh(overdrive * voice / np.abs(voice).max())
 
