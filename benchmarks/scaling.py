@@ -40,7 +40,10 @@ def feed_blocks(config, block_s, seconds):
 
     audio, rate_hz = soundfile.read(demo.AUDIO, dtype="float32")
     length = round(float(block_s) * rate_hz)
-    blocks, pipeline = np.split(audio[: 40 * rate_hz], 40 * rate_hz // length), Pipeline(load_config(config))
+    blocks, pipeline = (
+        np.split(np.resize(audio, (40 * rate_hz, 2)), 40 * rate_hz // length),
+        Pipeline(load_config(config)),
+    )
     for index in range(round(float(seconds) / float(block_s))):
         pipeline.process(blocks[index % len(blocks)])
     pipeline.flush()
