@@ -61,7 +61,8 @@ def record_sample(config: Config, seconds: float, prompt: str = "") -> Sample:
 
 def piped_sample(config: Config, seconds: float) -> Sample:
     """Raw PCM from standard input, or what there is of it."""
-    wanted, parts = round(seconds * config.input_rate_hz), [np.empty((0, config.channel_count), np.float32)]
+    wanted = round(seconds * config.input_rate_hz)
+    parts: list[Array] = [np.empty((0, config.channel_count), np.float32)]
     for block in pcm_blocks(sys.stdin.fileno(), config):
         parts.append(block if block.dtype.kind == "f" else block / -np.iinfo(block.dtype).min)
         if sum(map(len, parts)) >= wanted:
