@@ -92,7 +92,7 @@ def test_a_sound_pair_is_never_faulted(pipeline, demo_audio, gain):
 
 
 def test_swapped_channels_are_suspected_whatever_the_blocks_and_never_swapped_back(pipeline, speech):
-    audio = np.concatenate([*[speech[:, ::-1]] * 10, speech])
+    audio = np.concatenate([*[speech[:, ::-1]] * 15, speech])  # a minute of speech
     whole = pipeline.process(audio)
     assert reasons(whole) == ["channels_maybe_swapped", "driver_heard"]
     assert attributions(whole) == ["driver", "driver"]
