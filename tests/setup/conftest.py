@@ -19,5 +19,5 @@ def demo_turns(demo_audio):
 @pytest.fixture(scope="session")
 def driver_recording(demo_turns, tmp_path_factory):
     path = tmp_path_factory.mktemp("driver") / "driver.wav"
-    soundfile.write(path, demo_turns("driver", 2), 16000)
+    soundfile.write(path, demo_turns("driver", 3), 16000)
     return path

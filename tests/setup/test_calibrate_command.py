@@ -38,7 +38,7 @@ def test_a_dry_run_follows_the_channel_map_at_any_rate_and_saves_nothing(
     run_drivetone, config, demo_turns, demo_config, tmp_path
 ):
     config.write_text("state_dir: state\nmicrophones: {channels: [2, 1], driver_delay_us: -90}")
-    audio = soxr.resample(demo_turns("driver", 2), 16000, 44100)
+    audio = soxr.resample(demo_turns("driver", 3), 16000, 44100)
     soundfile.write(tmp_path / "three.wav", np.c_[np.zeros(len(audio)), audio], 44100)
     done = run_drivetone("calibrate", "--config", config, "--dry-run", tmp_path / "three.wav")
     assert float(done.stdout.split()[1]) == pytest.approx(-demo_config.microphones.delay_us, abs=20)
@@ -79,5 +79,5 @@ def test_raw_pcm_on_standard_input(run_drivetone, config, demo_turns, demo_confi
     config.write_text("state_dir: state\ninput: {source: stdin}")
     (demo_turns("driver", 3) * 32767).astype("<i2").tofile(tmp_path / "driver.raw")
     with (tmp_path / "driver.raw").open("rb") as pcm:
-        assert run_drivetone("calibrate", "--config", config, stdin=pcm).returncode == 0
+        assert run_drivetone("calibrate", "--seconds", 8, "--config", config, stdin=pcm).returncode == 0
     assert saved(config)["driver_delay_us"] == pytest.approx(demo_config.microphones.delay_us, abs=20)
