@@ -31,6 +31,11 @@ class EmotionEvent(_Event):
     snr_db: float
     reason: Literal["not_speech", "too_short", "too_noisy", "ambiguous"] | None = None  # why the label is uncertain
 
+    @property
+    def top_label(self) -> str:
+        """The label with the highest score, even when `label` is uncertain."""
+        return max(self.scores, key=self.scores.__getitem__)
+
 
 @dataclass(frozen=True)
 class AlertEvent(_Event):

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from drivetone.config import Config
 from drivetone.dsp import HOPS_PER_STEP, SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.framing import Framer
+from drivetone.dsp.samples import as_float32
 from drivetone.emotion.alerts import AlertPolicy
 from drivetone.emotion.recogniser import Recogniser
 from drivetone.errors import DrivetoneError
@@ -133,9 +134,7 @@ class Pipeline:
             )
         self._is_mono = len(channels) == 1
         pair = samples if count == 2 and channels == (0, 1) else samples[:, [channels[0], channels[-1]]]
-        if pair.dtype.kind == "i":
-            return np.multiply(pair, 2.0 ** (1 - 8 * pair.dtype.itemsize), dtype=np.float32, order="C")
-        return np.require(pair, np.float32, ["C", "W"])
+        return as_float32(pair)
 
     def _process_pair(self, pair: Array) -> list[Event]:
         events: list[Event] = []

@@ -42,7 +42,7 @@ class AlertPolicy:
             self._calm_count = self._calm_count + 1 if calm else 0
             if self._calm_count >= self._settings.clear_utterances:
                 alerts += self._cleared(event.at, "subsided")
-        top = max(event.scores, key=event.scores.__getitem__)
+        top = event.top_label
         if not self.standing and top in self._labels and self._is_sustained(top, event.at):
             self.standing, self._calm_count = top, 0
             alerts.append(AlertEvent("raised", top, event.at))

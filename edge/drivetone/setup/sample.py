@@ -9,6 +9,7 @@ import soxr
 
 from drivetone.config import Config, Microphones
 from drivetone.dsp import SAMPLE_RATE_HZ, Array
+from drivetone.dsp.samples import as_float32
 from drivetone.errors import DrivetoneError
 from drivetone.events import HealthEvent
 from drivetone.inference.bundle import Bundle
@@ -64,7 +65,7 @@ def piped_sample(config: Config, seconds: float) -> Sample:
     wanted = round(seconds * config.input_rate_hz)
     parts: list[Array] = [np.empty((0, config.channel_count), np.float32)]
     for block in pcm_blocks(sys.stdin.fileno(), config):
-        parts.append(block if block.dtype.kind == "f" else block / -np.iinfo(block.dtype).min)
+        parts.append(as_float32(block))
         if sum(map(len, parts)) >= wanted:
             break
-    return Sample("standard input", np.concatenate(parts, dtype=np.float32)[:wanted], config.input_rate_hz)
+    return Sample("standard input", np.concatenate(parts)[:wanted], config.input_rate_hz)

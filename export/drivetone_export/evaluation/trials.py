@@ -53,7 +53,7 @@ class Trial:
 
     @property
     def guess(self) -> str | None:
-        return max(self.event.scores, key=self.event.scores.__getitem__) if self.event else None
+        return self.event.top_label if self.event else None
 
 
 def drive_events(recording: Recording, bundle: Bundle, config: Config | None = None) -> list[Event]:
