@@ -61,6 +61,7 @@ class Pipeline:
         self.utterance_taps: list[Callable[[Utterance], None]] = []  # and these with each final utterance
         self.roster: Roster | None = None
         self._speech: SpeechTrack | None = None
+        self._prompt = False
         self._canceller: EchoCanceller | None = None
         if config.playback:
             from drivetone.echo import canceller
@@ -76,6 +77,12 @@ class Pipeline:
             self._speech = SpeechTrack(self._delay_us or 0)
             self.taps.append(self._speech.see)
         return self._speech
+
+    def stream_speech(self, listener: Callable[[Array], None]) -> None:
+        """Start a new stream, whose cleaned speech goes to `listener` with the least delay at any sample rate."""
+        self.cleaned_speech().listeners.append(listener)
+        self._prompt = True
+        self.reset()
 
     def recognise(self, drivers: Sequence[Driver]) -> None:
         """Give identity events for these drivers from now on; with none, stop."""
@@ -148,7 +155,8 @@ class Pipeline:
         return events + self._policy.clear(self.consumed_s, reason)
 
     def _restart(self, sample_rate_hz: int) -> None:
-        self._intake = Intake(sample_rate_hz, self.config.microphones.channels, self.config.playback_channels)
+        channels = self.config.microphones.channels, self.config.playback_channels
+        self._intake = Intake(sample_rate_hz, *channels, self._prompt)
         self._watch.reset()
         self._swap_watch.listen_again()
         self._restarted_at = self._consumed

@@ -6,6 +6,7 @@ import numpy as np
 
 from drivetone.config import Config, Microphones, Playback
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
+from drivetone.dsp.prompt_resampler import PromptResampler
 from drivetone.inference.bundle import Bundle
 from drivetone.pipeline import Pipeline
 
@@ -31,3 +32,5 @@ def warm_up(bundle: Bundle, config: Config | None = None) -> None:
     pipeline.process(noise[:STEP_SAMPLES])
     pipeline.process(noise[STEP_SAMPLES:])  # long enough for a provisional event
     pipeline.flush()
+    if config.speech_out:  # any device may turn out to refuse 16 kHz
+        PromptResampler(48_000, trial.channel_count).process(noise[:STEP_SAMPLES])

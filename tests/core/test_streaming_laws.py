@@ -14,6 +14,7 @@ from drivetone import Pipeline
 from drivetone.dsp import BAND_COUNT, HOP_SAMPLES, HOPS_PER_STEP, SAMPLE_RATE_HZ, STEP_SAMPLES
 from drivetone.dsp.framing import Framer
 from drivetone.dsp.gammatone import BandCovariance, WeightedBands
+from drivetone.dsp.prompt_resampler import PromptResampler
 from drivetone.dsp.resynthesis import Resynthesiser
 from drivetone.features.binaural import Aligner, BinauralCues
 from drivetone.features.pncc import Cepstra, ChannelPowers, NoiseSuppressor, Pncc, PnccSettings
@@ -61,6 +62,7 @@ def case_of(demo_audio, demo_config, default_bundle):
 
     cases = {
         Framer: Case(lambda: Framer(HOP_SAMPLES), (pair,), len(pair)),
+        PromptResampler: Case(lambda: PromptResampler(44_100, 2), (fast_pair,), len(fast_pair)),
         ChannelWatch: Case(ChannelWatch, (pair,), STEPS, stretch_numbers),
         Aligner: Case(lambda: Aligner(delay_us), (pair,), len(pair)),
         BandCovariance: Case(BandCovariance, (pair,), hops, tolerance=0),
@@ -89,7 +91,7 @@ def case_of(demo_audio, demo_config, default_bundle):
 STAGES = [
     *(Framer, ChannelWatch, Aligner, BandCovariance, WeightedBands, Resynthesiser, BinauralCues, Analyser),
     *(MaskEstimator, Endpointer, ChannelPowers, NoiseSuppressor, Cepstra, Pncc, FrontEnd, Pipeline),
-    "Pipeline at 44.1 kHz",
+    *(PromptResampler, "Pipeline at 44.1 kHz"),
 ]
 
 

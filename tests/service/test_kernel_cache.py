@@ -40,8 +40,8 @@ for rate, samples, size in [
     (16000, (audio * [30000, 0, 30000][: audio.shape[1]]).astype("i2"), 3072),
 ]:
     pipeline = Pipeline(config, rate, bundle)
-    if config.cleans_speech:
-        pipeline.cleaned_speech()
+    if config.speech_out:
+        pipeline.stream_speech(lambda speech: None)
     for offset in range(0, len(samples), size):
         heard += sum(event.type == "emotion" for event in pipeline.process(samples[offset : offset + size]))
     pipeline.flush()

@@ -6,6 +6,7 @@ import socket
 import numpy as np
 import pytest
 import soundfile
+import soxr
 import yaml
 from service_parts import feed
 from virtual_microphone import wait_until
@@ -60,6 +61,22 @@ def test_the_stream_is_the_replayed_speech_and_under_80_ms_late(
     replayed = soundfile.read(cleaned, dtype="int16")[0]
     assert np.abs(replayed).max() > 1000
     np.testing.assert_allclose(np.frombuffer(heard, "<i2"), replayed, atol=2)
+
+
+def test_capture_at_48_khz_holds_no_speech_back(start, settings, speech, short_folder):
+    path, heard = short_folder / "speech", bytearray()
+    pcm = np.round(soxr.resample(speech[: 60 * STEP_SAMPLES], 16_000, 48_000) * 32767).astype("<i2").tobytes()
+    daemon = start(speech_out={"socket": str(path)}, input=settings["input"] | {"sample_rate_hz": 48_000})
+    wait_until(path.exists)
+    feed(daemon, pcm[:4])
+    daemon.wait_for(reason="listening")
+    with socket.socket(fileno=connect("socket", path)) as reader:
+        reader.settimeout(30)
+        for steps, end in enumerate(range(12 * STEP_SAMPLES, len(pcm) + 1, 12 * STEP_SAMPLES), 1):
+            feed(daemon, pcm[max(4, end - 12 * STEP_SAMPLES) : end])
+            while len(heard) < 2 * (steps - 1) * STEP_SAMPLES:  # all but the cleaner's own step of lag
+                heard += reader.recv(65_536)
+    assert np.abs(np.frombuffer(heard, "<i2")).max() > 1000
 
 
 def test_a_reader_that_stops_holds_nothing_up(start, pcm, short_folder):
@@ -123,5 +140,5 @@ def test_a_dead_socket_is_replaced_and_a_live_one_is_not(short_folder):
 def test_the_daemon_does_not_sleep_while_it_streams(lite_bundle):
     pipeline = Pipeline(bundle=lite_bundle)
     assert pipeline.slack_s > 0.1
-    pipeline.cleaned_speech().listeners.append(lambda speech: None)
+    pipeline.stream_speech(lambda speech: None)
     assert pipeline.slack_s == STEP_SAMPLES / 16_000

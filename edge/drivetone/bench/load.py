@@ -23,6 +23,8 @@ def loaded_pipeline(config: Config, bundle: Bundle) -> Pipeline:
     pipeline = Pipeline(config, config.input_rate_hz, bundle)
     if config.cleans_speech:
         pipeline.cleaned_speech()
+    if config.speech_out:
+        pipeline.stream_speech(lambda speech: None)
     pipeline.recognise(enrolled_drivers(config))
     return pipeline
 

@@ -12,7 +12,7 @@ _HOLD_TICKS = 10  # a reader that comes and goes does not flood the sinks
 class SpeechStream:
     def __init__(self, settings: SpeechOut, pipeline: Pipeline) -> None:
         self._outlet = SpeechOutlet(settings)
-        pipeline.cleaned_speech().listeners.append(self._outlet.write)
+        pipeline.stream_speech(self._outlet.write)
         self._dropped_seen = self._held_ticks = 0
 
     def tick(self) -> list[HealthEvent]:

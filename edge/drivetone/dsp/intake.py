@@ -1,10 +1,13 @@
 """Blocks as callers have them, to whole steps of the wanted channels at 16 kHz."""
 
+from collections.abc import Callable
+
 import numpy as np
 import soxr
 
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.framing import Framer
+from drivetone.dsp.prompt_resampler import PromptResampler
 from drivetone.dsp.samples import as_float32
 from drivetone.errors import DrivetoneError
 
@@ -14,14 +17,21 @@ RATE_RANGE_HZ = (4_000, 768_000)
 class Intake:
     """Gives float32 (samples, 2 + playback channels). A single microphone fills both of the first two."""
 
-    def __init__(self, sample_rate_hz: int, microphones: tuple[int, ...] | None, playback: tuple[int, ...]) -> None:
+    def __init__(
+        self, sample_rate_hz: int, microphones: tuple[int, ...] | None, playback: tuple[int, ...], prompt: bool = False
+    ) -> None:
         if not RATE_RANGE_HZ[0] <= sample_rate_hz <= RATE_RANGE_HZ[1]:
             raise DrivetoneError(
                 f"the sample rate is {sample_rate_hz} Hz; use {RATE_RANGE_HZ[0]} to {RATE_RANGE_HZ[1]}"
             )
         self.sample_rate_hz, self._microphones, self._playback = sample_rate_hz, microphones, playback
-        self._width, native = 2 + len(playback), sample_rate_hz == SAMPLE_RATE_HZ
-        self._resampler = None if native else soxr.ResampleStream(sample_rate_hz, SAMPLE_RATE_HZ, self._width)
+        self._width, self._batches = 2 + len(playback), None
+        self._resample: Callable[[Array], Array] = lambda samples: samples
+        if sample_rate_hz != SAMPLE_RATE_HZ and prompt:
+            self._resample = PromptResampler(sample_rate_hz, self._width).process
+        elif sample_rate_hz != SAMPLE_RATE_HZ:
+            self._batches = soxr.ResampleStream(sample_rate_hz, SAMPLE_RATE_HZ, self._width)
+            self._resample = self._batches.resample_chunk
         self._framer = Framer(STEP_SAMPLES)
         self.is_mono, self.fed_s, self._fed = False, 0.0, 0
 
@@ -29,12 +39,12 @@ class Intake:
         picked = as_float32(self._picked(samples.reshape(len(samples), -1)))
         self._fed += len(picked)
         self.fed_s = self._fed / self.sample_rate_hz
-        return self._framer.process(self._resampler.resample_chunk(picked) if self._resampler else picked)
+        return self._framer.process(self._resample(picked))
 
     def flush(self) -> Array:
         """The whole steps that the resampler still holds."""
         nothing = np.empty((0, self._width), np.float32)
-        return self._framer.process(self._resampler.resample_chunk(nothing, last=True)) if self._resampler else nothing
+        return self._framer.process(self._batches.resample_chunk(nothing, last=True)) if self._batches else nothing
 
     def _picked(self, samples: Array) -> Array:
         count = samples.shape[1]

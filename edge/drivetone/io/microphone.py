@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from drivetone.config import Config
-from drivetone.dsp import HOP_S, SAMPLE_RATE_HZ, STEP_SAMPLES, Array
+from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.ring import Ring
 from drivetone.errors import DrivetoneError
 from drivetone.io.feed import Block
@@ -25,9 +25,12 @@ class MicrophoneError(DrivetoneError):
         self.reason = reason  # as in health events
 
 
-def block_frames(rate_hz: int) -> int:
-    """One step; or half, at a rate whose resampler puts steps out of line with blocks and so makes them wait."""
-    return STEP_SAMPLES if rate_hz == SAMPLE_RATE_HZ else round(HOP_S * rate_hz)
+def block_frames(rate_hz: int, streams_speech: bool = False) -> int:
+    """One step; or less, where resampling puts steps out of line with blocks and so makes them wait."""
+    step, fraction = divmod(STEP_SAMPLES * rate_hz, SAMPLE_RATE_HZ)
+    if streams_speech:
+        return step // 8 if fraction else step
+    return step if rate_hz == SAMPLE_RATE_HZ else step // 2
 
 
 def portaudio() -> ModuleType:
@@ -81,6 +84,7 @@ class Microphone:
         self.wanted_rate_hz = config.input_rate_hz
         self.ended = False
         self._on_audio, self._on_end, self._stall_s = on_audio, on_end, config.input.stall_s
+        self._streams_speech = config.speech_out is not None
         self._wanted_frames: float = 1
         self._overruns = self._overruns_seen = 0
         self._stream = self._start(device)
@@ -93,7 +97,7 @@ class Microphone:
             try:
                 stream = sounddevice.RawInputStream(
                     samplerate=rate_hz,
-                    blocksize=block_frames(rate_hz),
+                    blocksize=block_frames(rate_hz, self._streams_speech),
                     device=device["index"],
                     channels=self.channel_count,
                     dtype="float32",
