@@ -1,6 +1,8 @@
 """How well the driver is named, enrolled on calm speech and heard on emotional speech, through the real front end.
 
-usage: python benchmarks/identity.py DATA   (a folder with speech/ and noise/; its `test` rows are used)
+usage: python benchmarks/identity.py DATA [MODEL]
+
+DATA holds speech/ and noise/, whose `test` rows are used. MODEL is a folder as for `identity.model`.
 """
 
 import sys
@@ -12,6 +14,7 @@ import numpy as np
 
 from drivetone.identity.embedder import Embedder
 from drivetone.inference.bundle import load_bundle
+from drivetone.separation.utterance import Utterance
 from drivetone_export.corpora.clip import read_audio
 from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.identity.sessions import Said, sessions
@@ -29,7 +32,7 @@ CONDITIONS = {
 }
 
 
-def spoken_in_cars(data: Path, corpus: str) -> list[Said]:
+def spoken_in_cars(data: Path, corpus: str, embedder: Embedder) -> list[Said]:
     recordings = [read_audio(clip.path) for clip in read_manifest(data / "noise/manifest.csv") if clip.kind == "car"]
 
     def real_noise(rng: np.random.Generator, length: int, spacing_m: float) -> np.ndarray:
@@ -38,7 +41,17 @@ def spoken_in_cars(data: Path, corpus: str) -> list[Said]:
 
     cars, drives, stride = CORPORA[corpus]
     clips = [clip for clip in read_manifest(data / "speech" / corpus / "manifest.csv") if clip.split == "test"]
-    return sessions(clips[::stride], load_bundle("lite"), cars, drives, np.random.default_rng(0), real_noise)
+    costs_s = []
+
+    def timed(utterance: Utterance) -> np.ndarray:
+        started_s, embedding = time.process_time(), embedder(utterance)
+        costs_s.append(time.process_time() - started_s)
+        return embedding
+
+    said = sessions(clips[::stride], load_bundle("lite"), timed, cars, drives, np.random.default_rng(0), real_noise)
+    cost_ms = 1000 * sum(costs_s) / sum(item.seconds for item in said)
+    print(f"{corpus}: {len(said)} utterances, {cost_ms:.1f} ms per second of speech")
+    return said
 
 
 def in_hindsight(drives: Drives, strangers: float = 0.05) -> dict[str, float]:
@@ -52,11 +65,8 @@ def in_hindsight(drives: Drives, strangers: float = 0.05) -> dict[str, float]:
     return figures | {"leniency": -shift}
 
 
-def report(corpus: str, said: list[Said]) -> None:
-    embedder, started_s = Embedder(), time.process_time()
-    trials = Trials(said, [embedder.from_mel(item.mel, item.seat_known) for item in said])
-    cost_ms = 1000 * (time.process_time() - started_s) / sum(item.seconds for item in said)
-    print(f"{corpus}: {len(trials.speakers)} actors, {len(said)} utterances, {cost_ms:.1f} ms per second of speech")
+def report(said: list[Said], embedder: Embedder) -> None:
+    trials = Trials(said, [item.features for item in said])
     for condition, (enrolment, road) in CONDITIONS.items():
         rng = np.random.default_rng(1)
         draws = list(trials.draws(enrolment, road, DRAW_COUNT, rng))
@@ -75,5 +85,7 @@ def report(corpus: str, said: list[Said]) -> None:
 
 
 if __name__ == "__main__":
+    data, *model = map(Path, sys.argv[1:])
+    chosen = Embedder(*model)
     for corpus in CORPORA:
-        report(corpus, spoken_in_cars(Path(sys.argv[1]), corpus))
+        report(spoken_in_cars(data, corpus, chosen), chosen)

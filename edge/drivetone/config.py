@@ -78,6 +78,7 @@ class Transcripts(Settings):
 
 class Identity(Settings):
     enabled: bool = True  # nothing is done until someone enrols
+    model: Path | None = None  # a folder from `drivetone-export voice`; else the shipped one
     leniency: float = Field(0, ge=-0.3, le=0.3)  # taken from the likeness that a name needs
 
 

@@ -90,7 +90,7 @@ class Pipeline:
         if drivers:
             from drivetone.identity.roster import Roster
 
-            self.roster = Roster(drivers, self._recogniser.baseline, self.config.identity.leniency)
+            self.roster = Roster(drivers, self._recogniser.baseline, self.config.identity)
 
     @property
     def consumed_s(self) -> float:

@@ -41,6 +41,11 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--split", choices=("dev", "test"), default="test")
     evaluate.add_argument("--per-speaker", type=_positive, default=100, metavar="N", help="most clips (default 100)")
     evaluate.add_argument("--report", type=Path, required=True, metavar="FILE", help="the HTML file to write")
+    summary = "make a folder for identity.model, with thresholds set on a corpus"
+    voice = commands.add_parser("voice", help=summary, description=summary)
+    voice.add_argument("corpus", type=Path, metavar="CORPUS", help="a manifest.csv, or CREMA-D's folder")
+    voice.add_argument("--speaker-model", type=Path, metavar="FILE", help="a pretrained ONNX model to add")
+    voice.add_argument("--out", type=Path, required=True, metavar="FOLDER", help="gets the networks and voice.json")
     summary = "rerun, train or apply the systems of the papers that drivetone draws on"
     _add_paper_actions(commands.add_parser("paper", help=summary, description=summary))
     return parser

@@ -12,9 +12,12 @@ from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import load_bundle
 from drivetone_export.corpora.clip import SPLITS, read_audio
 from drivetone_export.corpora.library import Library, read_corpus
+from drivetone_export.corpora.manifest import read_manifest
+from drivetone_export.corpora.published import read_published
 from drivetone_export.evaluation.figures import summary
 from drivetone_export.evaluation.report import html_report
 from drivetone_export.evaluation.trials import run_trials
+from drivetone_export.identity.folder import build_folder
 from drivetone_export.packaging.bundle import export_bundles
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run, completed
@@ -54,3 +57,9 @@ def evaluate(arguments: Namespace) -> None:
         trials = run_trials(Library(recipe, arguments.data, arguments.split), bundle, Config(), arguments.per_speaker)
         path.write_text(html_report(trials, bundle.manifest, arguments.split), encoding="utf-8")
     print(json.dumps(summary(trials, recipe.calm_label), indent=1))
+
+
+def voice(arguments: Namespace) -> None:
+    corpus = arguments.corpus
+    clips = read_published(corpus, "crema-d") if corpus.is_dir() else read_manifest(corpus)
+    build_folder(clips, arguments.speaker_model, arguments.out)

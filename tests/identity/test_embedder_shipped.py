@@ -9,6 +9,7 @@ from drivetone.errors import DrivetoneError
 from drivetone.identity.card import CARD_NAME, NETWORK_NAME, VOICE_FOLDER
 from drivetone.identity.embedder import Embedder
 from drivetone.identity.matcher import likeness
+from drivetone.inference.onnx import OnnxNetwork
 from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.identity.hearing import close_recording, heard
 from drivetone_export.identity.sessions import sessions
@@ -21,11 +22,14 @@ def embedder():
 
 
 @pytest.mark.parametrize("frames", [16, 17, 201, 570])
-def test_an_utterance_of_any_length_gives_a_unit_vector(embedder, frames):
+def test_an_utterance_of_any_length_gives_a_unit_vector(frames):
+    network = OnnxNetwork(VOICE_FOLDER / NETWORK_NAME)
     for mel in (np.random.default_rng(0).normal(0, 0.3, (frames, 80)), np.full((frames, 80), -0.75)):
-        result = embedder.from_mel(mel.astype(np.float32), True)
-        assert result.dtype == np.float32
-        assert likeness(result, result) == pytest.approx(1, abs=1e-4)
+        assert np.linalg.norm(network(mel[None].astype(np.float32))) == pytest.approx(1, abs=1e-4)
+
+
+def test_voiceprints_of_earlier_releases_still_fit(embedder):
+    assert embedder.model_id == "83658bcfd4b83114"
 
 
 def test_the_input_gain_does_not_change_who_it_is(embedder, lite_bundle, demo_audio):
@@ -43,8 +47,8 @@ def test_actors_enrolled_calm_are_recognised_when_emotional(embedder, lite_bundl
         clip for clip in clips if clip.emotion != "neutral"
     ][::9]
     rng = np.random.default_rng(0)
-    said = sessions(clips, lite_bundle, 0, 0, rng)
-    trials = Trials(said, [embedder.from_mel(item.mel, item.seat_known) for item in said])
+    said = sessions(clips, lite_bundle, embedder, 0, 0, rng)
+    trials = Trials(said, [item.features for item in said])
     draws = list(trials.draws("file", False, 30, rng))
     single, named = single_utterances(trials, draws, rng), Drives(trials, draws, embedder.thresholds).named()
     assert single["right"] > 0.7

@@ -1,6 +1,7 @@
 """`drivetone drivers`, with a real daemon. The demo's two voices are synthetic."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from virtual_microphone import wait_until
 
 from drivetone import Config, EmotionEvent, IdentityEvent, Pipeline, demo
 from drivetone.emotion.baseline import Habit
+from drivetone.identity.card import NETWORK_NAME, VOICE_FOLDER
 from drivetone.identity.driver import Driver
+from drivetone.io.voiceprints import Voiceprints
 from drivetone.setup.enrolment import enrolled
 from drivetone.setup.sample import Sample
 
@@ -71,6 +74,17 @@ def test_from_enrolment_to_forgetting(command, voices, demo_audio, tmp_path, sta
     assert len(daemon.find(type="identity")) == 1 and "Zoë" not in daemon.log
     assert "driver" not in subscriber.wait_for_status(state="offline")
     assert list(path.parent.iterdir()) == []
+
+
+def test_a_damaged_voice_model_costs_the_names_and_not_the_alerts(people, settings, start, pcm, tmp_path):
+    Voiceprints(Config(**settings)).enrol(people["driver"])
+    model = shutil.copytree(VOICE_FOLDER, tmp_path / "model")
+    (model / NETWORK_NAME).write_bytes(b"cut short")
+    daemon = start(identity={"model": str(model)})
+    feed(daemon, pcm)
+    assert "checksum" in daemon.wait_for(reason="voiceprint_unusable")["detail"]
+    daemon.wait_for(state="raised")
+    assert daemon.stop() == 0 and not daemon.find(type="identity")
 
 
 def test_a_stranger_is_unknown_and_a_change_of_driver_is_noticed(people, voices, lite_bundle):

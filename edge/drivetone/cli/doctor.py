@@ -70,7 +70,7 @@ def _examine(arguments: Namespace) -> int:
         report.check(checks.alerts, config, bundle)
         if config.transcripts:
             report.check(checks.transcripts, config, bundle)
-    if config.identity.enabled and Voiceprints(config).changed_ns():
+    if config.identity.enabled and (config.identity.model or Voiceprints(config).changed_ns()):
         report.check(checks.drivers, config)
     _check_input(report, config, bundle)
     for check in (checks.direction, checks.state, checks.sink):

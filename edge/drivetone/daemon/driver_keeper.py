@@ -45,7 +45,11 @@ class DriverKeeper:
             self._save()
             self._drivers, self._saved = {driver.name: driver for driver in drivers}, {}
             self._pipeline.forget_driver()  # their baseline too: they may be the one who was forgotten
-            self._pipeline.recognise(drivers)
+            try:
+                self._pipeline.recognise(drivers)
+            except DrivetoneError as error:  # alerts matter more than names, so carry on
+                faults.insert(0, str(error))
+                self._drivers, drivers = {}, []
             events.append(notice("identity", "ok", "drivers_loaded", None, drivers=len(drivers)))
         before, self._fault = self._fault, faults[0] if faults else ""
         if faults and (events or self._fault != before):

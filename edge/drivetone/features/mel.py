@@ -11,8 +11,8 @@ WINDOW_SAMPLES = 400
 MEL_HOP_SAMPLES = 160
 MEL_COUNT = 80
 BIN_HZ = np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE_HZ)
+WINDOW = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
 
-_WINDOW = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
 _FIRST_LEVEL_BAND = 8  # about 300 Hz: rumble must not set the level
 _MEAN_POWER = 0.01  # where speech recorded at a usual level puts it
 _FLOOR_POWER = 1e-7
@@ -33,7 +33,7 @@ def spectrogram(audio: Array) -> Array:
     """(..., samples) to complex (..., frames, bins), with no padding."""
     frames = sliding_window_view(audio, WINDOW_SAMPLES, axis=-1)[..., ::MEL_HOP_SAMPLES, :]
     # NumPy stays in single precision only when the scale factor is not the integer 1.
-    return np.fft.rfft(frames * _WINDOW, norm="ortho").astype(np.complex64, copy=False)
+    return np.fft.rfft(frames * WINDOW, norm="ortho").astype(np.complex64, copy=False)
 
 
 def log_mel(power: Array) -> Array:

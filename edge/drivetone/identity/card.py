@@ -1,16 +1,16 @@
-"""voice.json: the voice network's checksum, and the thresholds that go with its embeddings."""
+"""voice.json: the checksums of a voice model's networks, and the thresholds that go with its embeddings."""
 
+import hashlib
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import SHIPPED, sha256
+from drivetone.inference.bundle import SHIPPED
 from drivetone.schema import Settings, read_yaml, validate
 
 VOICE_FOLDER = SHIPPED / "voice"
-CARD_NAME, NETWORK_NAME = "voice.json", "voice.onnx"
+CARD_NAME, NETWORK_NAME, SPEAKER_NAME = "voice.json", "voice.onnx", "speaker.onnx"
 
 
 class Thresholds(Settings):
@@ -28,16 +28,16 @@ class Thresholds(Settings):
 class Card(Settings):
     format_version: Literal[1] = 1
     sha256: str
+    speaker_sha256: str | None = None  # of a pretrained speaker model that is heard beside the voice network
     thresholds: Thresholds
 
     @property
     def model_id(self) -> str:
-        return self.sha256[:16]
+        both = self.speaker_sha256 and hashlib.sha256(f"{self.sha256}{self.speaker_sha256}".encode()).hexdigest()
+        return (both or self.sha256)[:16]
 
 
-def read_card(folder: Path) -> Card:
-    """The folder's card, once its network has been checked against it."""
-    card, network = validate(Card, read_yaml(folder / CARD_NAME), folder / CARD_NAME), folder / NETWORK_NAME
-    if not network.is_file() or sha256(network) != card.sha256:
-        raise DrivetoneError(f"{network} is missing or does not match its checksum; reinstall drivetone")
-    return card
+def read_card(folder: Path | None = None) -> Card:
+    """Of the model in `folder`, or else of the shipped one."""
+    path = (folder or VOICE_FOLDER) / CARD_NAME
+    return validate(Card, read_yaml(path), path)

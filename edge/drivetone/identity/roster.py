@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from drivetone.config import Identity
 from drivetone.emotion.baseline import Baseline, Habit
 from drivetone.events import UNKNOWN, EmotionEvent, IdentityEvent
 from drivetone.identity.driver import Driver
@@ -15,12 +16,12 @@ _DISGUISING = ("angry", "fear")  # these change a voice so much that they may gi
 class Roster:
     """Names the voice, and swaps in that driver's baseline. Drivers enrolled with another network are left out."""
 
-    def __init__(self, drivers: Sequence[Driver], baseline: Baseline, leniency: float) -> None:
-        self._embedder, self._baseline = Embedder(), baseline
+    def __init__(self, drivers: Sequence[Driver], baseline: Baseline, settings: Identity) -> None:
+        self._embedder, self._baseline = Embedder(settings.model), baseline
         self.habit_key = baseline.key
         self._drivers = {driver.name: driver for driver in drivers if driver.model_id == self._embedder.model_id}
         voiceprints = {name: driver.voiceprint for name, driver in self._drivers.items()}
-        self._matcher = Matcher(self._embedder, voiceprints, leniency) if voiceprints else None
+        self._matcher = Matcher(self._embedder, voiceprints, settings.leniency) if voiceprints else None
         self.reset()
 
     def reset(self) -> None:

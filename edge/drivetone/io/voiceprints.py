@@ -18,7 +18,7 @@ from drivetone.config import Config
 from drivetone.emotion.baseline import Habit
 from drivetone.errors import DrivetoneError
 from drivetone.events import UNKNOWN
-from drivetone.identity.card import VOICE_FOLDER, read_card
+from drivetone.identity.card import read_card
 from drivetone.identity.driver import Driver
 from drivetone.io.state import as_owner_of, state_dir, sync_folder, write_atomically
 from drivetone.schema import MAX_FILE_BYTES, Settings
@@ -50,7 +50,7 @@ class Voiceprints:
     """Changes take a lock on the folder, so a running daemon cannot write a forgotten driver back."""
 
     def __init__(self, config: Config) -> None:
-        self.folder = state_dir(config) / "drivers"
+        self.folder, self._model = state_dir(config) / "drivers", config.identity.model
 
     def load(self) -> tuple[list[Driver], list[str]]:
         """The drivers, and a line about each file that cannot be read or is from another voice model."""
@@ -66,7 +66,10 @@ class Voiceprints:
                 drivers.append(_read(path).driver())
             except DrivetoneError as error:
                 faults.append(str(error))
-        model_id = read_card(VOICE_FOLDER).model_id if drivers else ""
+        try:
+            model_id = read_card(self._model).model_id if drivers else ""
+        except DrivetoneError as error:
+            return [], [f"identity.model: {error}"]
         faults += [
             f"{d.name} was enrolled with another voice model; enrol again" for d in drivers if d.model_id != model_id
         ]

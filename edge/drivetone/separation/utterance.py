@@ -1,11 +1,11 @@
-"""One stretch of the driver's speech, and the forms in which the emotion networks hear it."""
+"""One stretch of the driver's speech, and the forms in which the networks hear it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from drivetone.dsp import HOP_S, HOP_SAMPLES, Array
-from drivetone.features.mel import MEL_HOP_SAMPLES, log_mel, spectrogram
+from drivetone.features.mel import MEL_HOP_SAMPLES, WINDOW, log_mel, spectrogram
 from drivetone.separation.beamformer import beam_weights, spread_mask
 from drivetone.separation.endpointing import Span
 
@@ -27,10 +27,20 @@ class Utterance:
 
     def mel(self) -> Array:
         """Log-mel frames of the beamformed and gently masked speech."""
-        spectra = spectrogram(np.ascontiguousarray(self.audio.T))
-        share = spread_mask(self.mask, spectra.shape[1])
-        weights = beam_weights(spectra, share)
+        spectra, share, weights = self._steered()
         start, stop = (hop * HOP_SAMPLES // MEL_HOP_SAMPLES for hop in (self.spoken_hops.start, self.spoken_hops.stop))
         beam = spectra[0, start:stop] * weights[0] + spectra[1, start:stop] * weights[1]
         kept = self.mask_floor + (1 - self.mask_floor) * share[start:stop]
         return log_mel((beam.real**2 + beam.imag**2) * kept)
+
+    def beam(self) -> Array:
+        """The beamformed speech as mono audio, unmasked."""
+        filters = np.fft.fftshift(np.fft.irfft(self._steered()[2]), axes=1) * WINDOW
+        whole = np.convolve(self.audio[:, 0], filters[0]) + np.convolve(self.audio[:, 1], filters[1])
+        return whole[len(WINDOW) // 2 :][self.spoken_hops.start * HOP_SAMPLES : self.spoken_hops.stop * HOP_SAMPLES]
+
+    def _steered(self) -> tuple[Array, Array, Array]:
+        """Both microphones' spectra, the driver's share of them, and the beam's weights."""
+        spectra = spectrogram(np.ascontiguousarray(self.audio.T))
+        share = spread_mask(self.mask, spectra.shape[1])
+        return spectra, share, beam_weights(spectra, share)

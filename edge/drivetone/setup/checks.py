@@ -7,6 +7,7 @@ import numpy as np
 
 from drivetone.config import Config
 from drivetone.errors import DrivetoneError
+from drivetone.identity.embedder import Embedder
 from drivetone.inference.bundle import Bundle
 from drivetone.inference.golden import check_golden
 from drivetone.io.calibration import calibration_path, load_calibration
@@ -94,6 +95,7 @@ def state(config: Config) -> Finding:
 
 
 def drivers(config: Config) -> Finding:
+    Embedder(config.identity.model)
     enrolled, faults = Voiceprints(config).load()
     if faults:
         return Finding(faults[0], True)

@@ -25,7 +25,8 @@ def _fitting(config: Config, sample: Sample) -> Config:
 
 def enrolled(name: str, samples: Iterable[Sample], config: Config) -> tuple[Driver, float]:
     """The driver, and how many seconds of their speech were found."""
-    bundle, embedder = load_bundle(config.bundle, config.runtime, config.onnx_providers), Embedder()
+    bundle = load_bundle(config.bundle, config.runtime, config.onnx_providers)
+    embedder = Embedder(config.identity.model)
     utterances: list[Utterance] = []
     for sample in samples:
         pipeline = Pipeline(_fitting(config, sample), sample.sample_rate_hz, bundle)

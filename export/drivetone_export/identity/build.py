@@ -1,6 +1,6 @@
 """From the corpora to the voice model's folder."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +8,20 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
-from torch.nn import functional
 
 from drivetone.dsp import Array
-from drivetone.identity.card import CARD_NAME, NETWORK_NAME, Card
-from drivetone.identity.embedder import embedding
+from drivetone.identity.card import NETWORK_NAME, Card
 from drivetone.inference.bundle import load_bundle, sha256
 from drivetone.inference.onnx import OnnxNetwork
+from drivetone.separation.utterance import Utterance
 from drivetone_export.identity.calibration import calibrated
+from drivetone_export.identity.folder import trials_of, write_card
 from drivetone_export.identity.fusion import Fusion, Labels, Views
 from drivetone_export.identity.material import ACTED_CORPUS, CLIPS_PER_DRIVE, Example, held_out, training_examples
 from drivetone_export.identity.network import VoiceNetwork
 from drivetone_export.identity.sessions import Said, sessions
 from drivetone_export.identity.training import SIZES, train
-from drivetone_export.identity.trials import Trials, single_utterances
+from drivetone_export.identity.trials import single_utterances
 from drivetone_export.identity.variation import warped
 from drivetone_export.networks.whisper import pretrained
 from drivetone_export.packaging.onnx_export import export_classifier, quantise_matrices
@@ -76,32 +76,28 @@ def _halve_kernels(path: Path) -> None:
     onnx.save(model, path)
 
 
-def _trials(said: Sequence[Said], voices: Iterable[Array]) -> Trials:
-    return Trials(said, [embedding(voice, item.seat_known) for item, voice in zip(said, voices, strict=True)])
-
-
 def write_model(run: Run, fusion: Fusion, said: Sequence[Said], out: Path) -> None:
     """Export, then calibrate on what the exported network itself makes of the held-out actors."""
     exact = run.folder / "voice-float.onnx"
-    export_classifier(fusion, said[0].mel, exact)
+    export_classifier(fusion, said[0].features, exact)
     with completed(out / NETWORK_NAME) as path:
         quantise_matrices(exact, path)
         _halve_kernels(path)
         network = OnnxNetwork(path)
-        trials = _trials(said, [network(item.mel[None])[0][0] for item in said])
+        trials = trials_of(said, [network(item.features[None])[0][0] for item in said])
         card = Card(sha256=sha256(path), thresholds=calibrated(trials, run.rng("voice thresholds")))
-    (out / CARD_NAME).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    write_card(card, out)
 
 
 def build(run: Run, out: Path) -> None:
-    said = sessions(held_out(run), load_bundle("lite"), 8, 3, run.rng("voice sessions"))
+    said = sessions(held_out(run), load_bundle("lite"), Utterance.mel, 8, 3, run.rng("voice sessions"))
     examples = training_examples(run)
 
     def dev_loss(learner: nn.Module) -> tuple[float, str]:
         network, rng = learner.get_submodule("network"), run.rng("voice dev")
         device = next(network.parameters()).device
-        (voices,) = outputs(lambda mel: [functional.normalize(network(mel.to(device)))], [item.mel for item in said])
-        trials = _trials(said, voices)
+        (voices,) = outputs(lambda mel: [network(mel.to(device))], [item.features for item in said])
+        trials = trials_of(said, voices)
         figures = single_utterances(trials, list(trials.draws("file", True, 16, rng)), rng)
         return figures["eer"], f"{100 * figures['right']:.1f}% right from one utterance on the road"
 

@@ -1,10 +1,11 @@
-"""Choosing the matcher's thresholds on actors that the network has never heard."""
+"""Choosing the matcher's thresholds on actors' simulated drives."""
 
 from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
 
+from drivetone.errors import DrivetoneError
 from drivetone.identity.card import Thresholds
 from drivetone.identity.matcher import DECIDING_UTTERANCES, likeness, voiceprint
 from drivetone_export.identity.trials import ENROLLED, Draw, Drives, Enrolment, Trials
@@ -12,7 +13,10 @@ from drivetone_export.identity.trials import ENROLLED, Draw, Drives, Enrolment, 
 _STRANGERS_ACCEPTED = 0.04
 _FALSE_CHANGES = 0.03
 _REMEMBERED_UTTERANCES = 8
-_EARLY, _HOLD, _CHANGE = 0.12, 0.15, 0.2
+_ACTORS_PER_DRAW = 12
+# In standard deviations of the likeness between different people's voiceprints, since each model has its own scale.
+_EARLY, _HOLD, _CHANGE = 0.75, 0.9, 1.25
+_SAME_VOICE_BELOW_NAME = (0.4, 0.7, 1.0, 1.3)
 
 
 def _stranger_limit(
@@ -28,9 +32,15 @@ def _stranger_limit(
     return float(np.quantile(scores, 1 - _STRANGERS_ACCEPTED))
 
 
-def calibrated(trials: Trials, rng: np.random.Generator, draw_count: int = 300) -> Thresholds:
+def calibrated(trials: Trials, rng: np.random.Generator, draw_count: int = 1000) -> Thresholds:
     """For road noise: as few strangers accepted whether drivers enrol from files or in the cabin."""
-    from_files, draws = (list(trials.draws(enrolment, True, draw_count, rng)) for enrolment in get_args(Enrolment))
+    from_files, draws = (
+        list(trials.draws(enrolment, True, draw_count, rng, _ACTORS_PER_DRAW)) for enrolment in get_args(Enrolment)
+    )
+    if not (from_files and draws):
+        raise DrivetoneError("too little speech was heard in the cabins; give recordings of a few seconds each")
+    pairs = [list(draw.voiceprints.values())[:2] for draw in draws]
+    spread = float(np.std([likeness(*pair) for pair in pairs]))
     limits = [_stranger_limit(trials, draws, count + 1, ENROLLED, rng) for count in range(_REMEMBERED_UTTERANCES)]
     deciding, doublings = limits[DECIDING_UTTERANCES - 1], np.log2(ENROLLED)
     per_doubling = max(0, deciding - _stranger_limit(trials, draws, DECIDING_UTTERANCES, 1, rng)) / doublings
@@ -39,15 +49,15 @@ def calibrated(trials: Trials, rng: np.random.Generator, draw_count: int = 300) 
         name=tuple(round(limit - doublings * per_doubling, 3) for limit in limits),
         per_doubling=round(per_doubling, 3),
         elsewhere=round(elsewhere, 3),
-        early=_EARLY,
-        hold=_HOLD,
+        early=round(_EARLY * spread, 3),
+        hold=round(_HOLD * spread, 3),
         same_voice=0,
-        change=_CHANGE,
+        change=round(_CHANGE * spread, 3),
     )
     # As ready to hear another person as it can be without often hearing one in a change of mood.
-    for same_voice in (0.25, 0.2, 0.15, 0.1):
-        thresholds = naming.model_copy(update={"same_voice": same_voice})
-        found = Drives(trials, draws + from_files, thresholds).changes()
+    for below in _SAME_VOICE_BELOW_NAME:
+        thresholds = naming.model_copy(update={"same_voice": round(naming.name[0] - below * spread, 3)})
+        found = Drives(trials, draws[::4] + from_files[::4], thresholds).changes()
         if max(found["same"], found["same_stranger"]) <= _FALSE_CHANGES:
             break
     return thresholds

@@ -12,6 +12,7 @@ from torch.nn import functional
 from drivetone.dsp import Array
 from drivetone_export.identity.material import CLIPS_PER_DRIVE
 from drivetone_export.identity.network import VoiceNetwork, statistics
+from drivetone_export.identity.scatter import class_means, scatter, shrunk
 from drivetone_export.networks.whisper import WhisperClassifier
 
 _VIEW_SIZE = 128
@@ -46,14 +47,6 @@ class Labels(NamedTuple):
     acted: Array  # whether it is from the corpus with the most emotional voices
 
 
-def _class_means(rows: Array, classes: Array) -> Array:
-    return np.stack([rows[classes == number].mean(axis=0) for number in range(classes.max() + 1)])
-
-
-def _scatter(rows: Array) -> Array:
-    return rows.T @ rows / len(rows)
-
-
 class _Discriminant(nn.Module):
     """Linear discriminant analysis for decisions on several utterances.
 
@@ -64,12 +57,12 @@ class _Discriminant(nn.Module):
         super().__init__()
         mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-3
         rows = (rows - mean) / spread
-        voices, moods = (_class_means(rows, classes)[classes] for classes in (labels.voices, labels.moods))
+        voices, moods = (class_means(rows, classes)[classes] for classes in (labels.voices, labels.moods))
         # Neighbours mostly share a cabin and nothing else, so their sum brings out the cabin.
         by_drive = np.add.reduceat(rows - moods, np.arange(0, len(rows), CLIPS_PER_DRIVE))
-        within = _scatter(by_drive) / CLIPS_PER_DRIVE + _scatter((moods - voices)[labels.acted])
-        within += _SHRINKAGE * np.trace(within) / len(within) * np.eye(len(within))
-        between = _ACTED_SHARE * _scatter(voices[labels.acted]) + (1 - _ACTED_SHARE) * _scatter(voices)
+        within = scatter(by_drive) / CLIPS_PER_DRIVE + scatter((moods - voices)[labels.acted])
+        within = shrunk(within, _SHRINKAGE)
+        between = _ACTED_SHARE * scatter(voices[labels.acted]) + (1 - _ACTED_SHARE) * scatter(voices)
         axes = linalg.eigh(between, within, subset_by_index=(len(within) - _VIEW_SIZE, len(within) - 1))[1]
         self.mean, self.spread, self.axes = (nn.Parameter(torch.tensor(x).float()) for x in (mean, spread, axes))
 
@@ -85,7 +78,7 @@ class Fusion(nn.Module):
         self.views = views
         self.discriminants = nn.ModuleList(_Discriminant(own, labels) for own in rows)
         with torch.no_grad():
-            voices = _class_means(self._joined(list(map(torch.from_numpy, rows))).numpy(), labels.voices)
+            voices = class_means(self._joined(list(map(torch.from_numpy, rows))).numpy(), labels.voices)
         best_known = np.argsort(-np.bincount(labels.voices), kind="stable")[:_COHORT_SIZE]
         self.cohort = nn.Parameter(functional.normalize(torch.from_numpy(voices[best_known])))
 

@@ -1,7 +1,7 @@
 """Actors enrolling and driving: their utterances from a close microphone and in simulated cars that they all share."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from drivetone.dsp import Array
 from drivetone.inference.bundle import Bundle
+from drivetone.separation.utterance import Utterance
 from drivetone_export.corpora.clip import Clip
 from drivetone_export.identity.hearing import Noise, cabin_recording, close_recording, heard
 from drivetone_export.scenes.cabin import PLACES, simulate_cabin
@@ -18,7 +19,7 @@ from drivetone_export.scenes.voices import spoken
 
 ENROLMENT_CLIPS = 6
 CLOSE = -1  # in place of a car's number
-_CALM = ("neutral", "calm")
+CALM = ("neutral", "calm")
 _QUIET_SNR_DB, _ROAD_SNR_DB = 25, 10
 _CLIPS_PER_DRIVE = 6
 
@@ -26,7 +27,7 @@ _CLIPS_PER_DRIVE = 6
 class Said(NamedTuple):
     """One utterance. A clip that the front end cut in two gives two, and one that it missed gives none."""
 
-    mel: Array
+    features: Array
     seconds: float
     speaker: str
     clip: int  # counts this speaker's clips
@@ -39,18 +40,13 @@ class Said(NamedTuple):
 
     @property
     def calm(self) -> bool:
-        return self.emotion in _CALM
-
-
-def _said(recording: Recording, clips: Sequence[tuple[int, Clip]], car: int, bundle: Bundle) -> Iterator[Said]:
-    for (number, clip), utterances in zip(clips, heard(recording, bundle), strict=True):
-        for utterance in utterances:
-            yield Said(utterance.mel(), utterance.speech_s, clip.speaker, number, clip.emotion, car)
+        return self.emotion in CALM
 
 
 def sessions(
     clips: Sequence[Clip],
     bundle: Bundle,
+    describe: Callable[[Utterance], Array],
     car_count: int,
     drives_per_car: int,
     rng: np.random.Generator,
@@ -60,6 +56,12 @@ def sessions(
 
     The head is in another place for the two, so that the cabin's echoes are no clue to who speaks.
     """
+
+    def said_in(recording: Recording, group: Sequence[tuple[int, Clip]], car: int) -> Iterator[Said]:
+        for (number, clip), utterances in zip(group, heard(recording, bundle), strict=True):
+            for utterance in utterances:
+                yield Said(describe(utterance), utterance.speech_s, clip.speaker, number, clip.emotion, car)
+
     by_speaker: dict[str, list[tuple[int, Clip]]] = defaultdict(list)
     for clip in clips:
         by_speaker[clip.speaker].append((len(by_speaker[clip.speaker]), clip))
@@ -67,18 +69,18 @@ def sessions(
     for own in by_speaker.values():
         for first in range(0, len(own), _CLIPS_PER_DRIVE):
             group = own[first : first + _CLIPS_PER_DRIVE]
-            said += _said(close_recording([spoken(clip, rng) for _, clip in group]), group, CLOSE, bundle)
+            said += said_in(close_recording([spoken(clip, rng) for _, clip in group]), group, CLOSE)
     for car in range(car_count):
         cabin = simulate_cabin(rng)
         seat, leaning = cabin.response("driver"), cabin.response("driver_leaning")
         parked, moving = (replace(cabin, responses=np.stack([place] * len(PLACES))) for place in (leaning, seat))
         for own in by_speaker.values():
             shuffled = [own[i] for i in rng.permutation(len(own))]
-            calm, moved = ([item for item in shuffled if (item[1].emotion in _CALM) == wanted] for wanted in (1, 0))
+            calm, moved = ([item for item in shuffled if (item[1].emotion in CALM) == wanted] for wanted in (1, 0))
             drives = [(calm[:ENROLMENT_CLIPS], parked, _QUIET_SNR_DB)]
             for first in range(0, min(len(moved), drives_per_car * _CLIPS_PER_DRIVE), _CLIPS_PER_DRIVE):
                 drives.append((moved[first : first + _CLIPS_PER_DRIVE], moving, _ROAD_SNR_DB))
             for group, place, snr_db in drives:
                 voices = [spoken(clip, rng) for _, clip in group]
-                said += _said(cabin_recording(voices, place, snr_db, rng, noise), group, car, bundle)
+                said += said_in(cabin_recording(voices, place, snr_db, rng, noise), group, car)
     return said

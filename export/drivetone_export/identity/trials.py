@@ -14,11 +14,11 @@ from drivetone_export.identity.sessions import CLOSE, ENROLMENT_CLIPS, Said
 
 Enrolment = Literal["file", "cabin"]
 Heard = tuple[Array, float]  # an embedding, and its seconds of speech
-ENROLLED = 4
+ENROLLED, LEAST_ACTORS = 4, 6
 
 
 class Draw(NamedTuple):
-    """One car, with every actor's voiceprint, the actors in random order, and the first few of them enrolled."""
+    """One car, with the voiceprints of actors in random order, and the first few of them enrolled."""
 
     car: int
     voiceprints: dict[str, Array]
@@ -39,18 +39,21 @@ class Trials:
             else:
                 self._moved[item.car, item.speaker].append((item.emotion, (embedding, item.seconds)))
 
-    def draws(self, enrolment: Enrolment, road: bool, count: int, rng: np.random.Generator) -> Iterator[Draw]:
-        """Cars in which the front end missed most of an actor's enrolment, which the command refuses, are left out."""
+    def draws(
+        self, enrolment: Enrolment, road: bool, count: int, rng: np.random.Generator, most_actors: int | None = None
+    ) -> Iterator[Draw]:
+        """An actor is left out of a car where too little was heard to enrol them, or to decide on."""
         cars = self._cars if road else [CLOSE]
-        if enrolment == "cabin":
-            cars = [c for c in cars if all(2 * len(self._calm[c, name]) >= ENROLMENT_CLIPS for name in self.speakers)]
         for number in range(count):
-            car, prints = cars[number % len(cars)], {}
+            car, prints = cars[number % len(cars)], dict[str, Array]()
             for name in rng.permutation(self.speakers).tolist():
                 clips = list(self._calm[car if enrolment == "cabin" else CLOSE, name].values())
-                heard = [item for i in rng.permutation(len(clips))[:ENROLMENT_CLIPS] for item in clips[i]]
-                prints[name] = voiceprint(*zip(*heard, strict=True))
-            yield Draw(car, prints)
+                enough = 2 * len(clips) >= ENROLMENT_CLIPS and len(self._moved[car, name]) >= DECIDING_UTTERANCES
+                if enough and len(prints) != most_actors:
+                    heard = [item for i in rng.permutation(len(clips))[:ENROLMENT_CLIPS] for item in clips[i]]
+                    prints[name] = voiceprint(*zip(*heard, strict=True))
+            if len(prints) >= LEAST_ACTORS:
+                yield Draw(car, prints)
 
     def emotional(self, car: int, speaker: str, rng: np.random.Generator, in_moods: bool = False) -> list[Heard]:
         """All the speaker's emotional utterances, shuffled; `in_moods`, those of one emotion stay together."""
