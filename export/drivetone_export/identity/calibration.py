@@ -40,7 +40,7 @@ def calibrated(trials: Trials, rng: np.random.Generator, draw_count: int = 1000)
     if not (from_files and draws):
         raise DrivetoneError("too little speech was heard in the cabins; give recordings of a few seconds each")
     pairs = [list(draw.voiceprints.values())[:2] for draw in draws]
-    spread = float(np.std([likeness(*pair) for pair in pairs]))
+    spread = float(np.std([likeness(one, other) for one, other in pairs]))
     limits = [_stranger_limit(trials, draws, count + 1, ENROLLED, rng) for count in range(_REMEMBERED_UTTERANCES)]
     deciding, doublings = limits[DECIDING_UTTERANCES - 1], np.log2(ENROLLED)
     per_doubling = max(0, deciding - _stranger_limit(trials, draws, DECIDING_UTTERANCES, 1, rng)) / doublings

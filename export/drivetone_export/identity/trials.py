@@ -73,17 +73,17 @@ def equal_error_rate(same: Array, different: Array) -> float:
 
 def single_utterances(trials: Trials, draws: Sequence[Draw], rng: np.random.Generator) -> dict[str, float]:
     """With all enrolled: how often one utterance is nearest its own voiceprint, and the equal error rate."""
-    rows, truths = [], []
+    same, different, right = [], [], []
     for car, prints in draws:
         for truth, name in enumerate(prints):
             embeddings = np.stack([embedding for embedding, _ in trials.emotional(car, name, rng)])
-            rows.append(np.stack([likeness(embeddings, known) for known in prints.values()], axis=1))
-            truths += [truth] * len(embeddings)
-    scores = np.concatenate(rows)
-    own = np.eye(scores.shape[1], dtype=bool)[truths]
+            scores = np.stack([likeness(embeddings, known) for known in prints.values()])
+            same.append(scores[truth])
+            different.append(np.delete(scores, truth, axis=0).ravel())
+            right.append(scores.argmax(axis=0) == truth)
     return {
-        "right": float(np.mean(scores.argmax(axis=1) == truths)),
-        "eer": equal_error_rate(scores[own], scores[~own]),
+        "right": float(np.concatenate(right).mean()),
+        "eer": equal_error_rate(np.concatenate(same), np.concatenate(different)),
     }
 
 

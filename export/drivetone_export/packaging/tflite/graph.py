@@ -58,7 +58,7 @@ class Graph:
     """Shapes are given for inputs alone: the runtime works out the rest."""
 
     def __init__(self) -> None:
-        self._graph = schema.SubGraphT(tensors=[], inputs=[], operators=[])
+        self._graph: Any = schema.SubGraphT(tensors=[], inputs=[], operators=[])
         self._buffers = [schema.BufferT()]  # the first is always empty
         self._codes: list[int] = []
 
