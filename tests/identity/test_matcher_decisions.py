@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drivetone.identity.card import Thresholds
+from drivetone.identity.card import Foreignness, Thresholds
 from drivetone.identity.embedder import embedding
 from drivetone.identity.matcher import Matcher, voiceprint
 
@@ -71,6 +71,14 @@ def test_more_enrolled_drivers_ask_for_a_better_likeness():
 def test_less_likeness_is_asked_of_a_voice_heard_on_other_microphones():
     utterances = [like(ANNA, 0.47)] * 3
     assert [names(drive(utterances, seat_known=known))[-1] for known in (True, False)] == [None, "anna"]
+
+
+def test_more_is_asked_only_of_a_voiceprint_that_is_foreign_to_the_model():
+    foreign = Foreignness(axis=(0.3 * ANNA + 0.05 * BEN).tolist(), allowance=0.1)
+    model = SimpleNamespace(thresholds=THRESHOLDS.model_copy(update={"foreign": foreign}))
+    prints = {name: IN_THE_CAR[name] for name in ("anna", "ben")}
+    anna, ben = (drive([like(voice, 0.6)] * 3, Matcher(model, prints))[-1] for voice in (ANNA, BEN))
+    assert (anna[:2], ben[:2]) == ((None, pytest.approx(0.4)), ("ben", pytest.approx(0.6)))
 
 
 def test_a_name_holds_through_a_mood_in_which_it_would_not_have_been_given():

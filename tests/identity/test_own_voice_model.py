@@ -76,6 +76,8 @@ def test_whitening_quiets_what_a_mood_changes_and_the_written_model_does_the_sam
     sad, angry = np.split(whitening(rows), 2)
     assert np.array_equal((angry[:20] @ sad[:20].T).argmax(axis=1), np.arange(20))
     assert np.linalg.norm(whitening.matrix, axis=1).argmin() == 0
+    foreign = rows + np.where(np.arange(80) % 2, 3, -3).astype(np.float32)
+    assert (whitening(foreign) @ whitening.outward).min() > (whitening(rows) @ whitening.outward).mean()
 
     whitening.append_to(saved(SPREAD_OF_EACH_BAND, tmp_path / "in.onnx"), tmp_path / "out.onnx")
     frames = rng.standard_normal((1, 50, 80), np.float32)
@@ -113,7 +115,7 @@ def test_a_model_that_voiceprints_may_hang_on_is_never_overwritten(folder):
 def test_both_networks_are_heard(folder, utterance):
     own, both = Embedder()(utterance)[:-1], Embedder(folder)(utterance)[:-1]
     assert len(both) == len(own) + 80
-    np.testing.assert_allclose(both[: len(own)] * np.hypot(1, 1.5), own, atol=1e-5)
+    np.testing.assert_allclose(both[: len(own)] * np.hypot(1, 1.25), own, atol=1e-5)
     assert read_card(folder).model_id != read_card().model_id
 
 

@@ -13,6 +13,13 @@ VOICE_FOLDER = SHIPPED / "voice"
 CARD_NAME, NETWORK_NAME, SPEAKER_NAME = "voice.json", "voice.onnx", "speaker.onnx"
 
 
+class Foreignness(Settings):
+    """Voices from another language or room than the model was fitted on all seem alike, so more is asked of them."""
+
+    axis: tuple[float, ...]  # a voiceprint's product with it, less the allowance, is taken from its every likeness
+    allowance: float
+
+
 class Thresholds(Settings):
     """All are cosines between embeddings, or differences of them."""
 
@@ -23,6 +30,7 @@ class Thresholds(Settings):
     hold: float = Field(ge=0)  # how far a name that has been given may fall short, or behind another
     same_voice: float  # an utterance less like the drive so far than this speaks for another person
     change: float = Field(gt=0)  # the total shortfall at which another person has taken the wheel
+    foreign: Foreignness | None = None
 
 
 class Card(Settings):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from drivetone.dsp import Array
-from drivetone.identity.card import Thresholds
+from drivetone.identity.card import Foreignness, Thresholds
 
 DECIDING_UTTERANCES = 3
 _FULL_WEIGHT_S = 3.0  # a long utterance is still one mood and one moment's noise
@@ -41,6 +41,12 @@ def likeness(voiceprints: Array, embedding: Array, elsewhere: float = 0) -> Arra
     return voiceprints[..., :-1] @ embedding[:-1] + elsewhere * (voiceprints[..., -1] != embedding[-1])
 
 
+def handicaps(voiceprints: Array, foreign: Foreignness | None) -> Array:
+    if foreign is None:
+        return np.zeros(len(voiceprints))
+    return np.maximum(0, voiceprints[:, :-1] @ np.array(foreign.axis) - foreign.allowance)
+
+
 def voiceprint(embeddings: Sequence[Array], seconds: Sequence[float]) -> Array:
     """One embedding for a voice, from those of its utterances and their lengths."""
     return _direction(_weighted(*pair) for pair in zip(embeddings, seconds, strict=True))
@@ -56,6 +62,7 @@ class Matcher:
     def __init__(self, embedder: Calibrated, voiceprints: dict[str, Array], leniency: float = 0) -> None:
         self._thresholds = embedder.thresholds
         self._names, self._prints = list(voiceprints), np.stack(list(voiceprints.values()))
+        self._handicaps = handicaps(self._prints, self._thresholds.foreign)
         # The more are enrolled, the likelier a stranger is to resemble one of them.
         crowding = self._thresholds.per_doubling * math.log2(len(voiceprints))
         self._needed = np.add(self._thresholds.name, crowding - leniency)
@@ -99,14 +106,15 @@ class Matcher:
         """How much more the utterance sounds like somebody else than like the driver."""
         voice, rivals = _direction(self._heard), self._scores(embedding)
         # Their own voiceprint is no rival, even while it is too far off for them to be named.
-        rivals[self._scores(voice).argmax() if self._driver is None else self._driver] = -1
+        own = self._scores(voice).argmax() if self._driver is None else self._driver
+        rivals[own] = -1
         if self._driver is not None:
             voice = _direction([voice, self._prints[self._driver]])
         rival = rivals.max() if rivals.max() >= self._needed[0] else -1
-        return float(max(self._thresholds.same_voice, rival) - likeness(voice, embedding))
+        return float(max(self._thresholds.same_voice, rival) - likeness(voice, embedding) + self._handicaps[own])
 
     def _scores(self, embedding: Array) -> Array:
-        return likeness(self._prints, embedding, self._thresholds.elsewhere)
+        return likeness(self._prints, embedding, self._thresholds.elsewhere) - self._handicaps
 
     def _choice(self, scores: Array, held: int | None) -> int | None:
         count, best = len(self._heard), int(scores.argmax())

@@ -5,46 +5,56 @@ from typing import get_args
 
 import numpy as np
 
+from drivetone.dsp import Array
 from drivetone.errors import DrivetoneError
-from drivetone.identity.card import Thresholds
-from drivetone.identity.matcher import DECIDING_UTTERANCES, likeness, voiceprint
+from drivetone.identity.card import Foreignness, Thresholds
+from drivetone.identity.matcher import DECIDING_UTTERANCES, handicaps, likeness, voiceprint
 from drivetone_export.identity.trials import ENROLLED, Draw, Drives, Enrolment, Trials
 
 _STRANGERS_ACCEPTED = 0.04
 _FALSE_CHANGES = 0.03
 _REMEMBERED_UTTERANCES = 8
-_ACTORS_PER_DRAW = 12
+_DRAW_COUNT, _ACTORS_PER_DRAW = 1000, 12
 # In standard deviations of the likeness between different people's voiceprints, since each model has its own scale.
 _EARLY, _HOLD, _CHANGE = 0.75, 0.9, 1.25
 _SAME_VOICE_BELOW_NAME = (0.4, 0.7, 1.0, 1.3)
+_FOREIGN_SLOPE = 0.5  # for each standard deviation that a voiceprint lies further out than...
+_FOREIGN_FROM = 0.5  # ...this many from the corpus's mean
 
 
-def _stranger_limit(
-    trials: Trials, draws: Sequence[Draw], utterances: int, enrolled: int, rng: np.random.Generator
-) -> float:
-    """The score with their nearest voiceprint that all but the allowed share of strangers stay under."""
-    scores = []
-    for draw in draws:
-        prints = np.stack(list(draw.enrolled(enrolled).values()))
-        for name in list(draw.voiceprints)[enrolled:]:
-            heard = trials.emotional(draw.car, name, rng)[:utterances]
-            scores.append(likeness(prints, voiceprint(*zip(*heard, strict=True))).max())
-    return float(np.quantile(scores, 1 - _STRANGERS_ACCEPTED))
+def _foreignness(outward: Array, draws: Sequence[Draw], spread: float) -> Foreignness:
+    positions = [own[:-1] @ outward for draw in draws for own in draw.voiceprints.values()]
+    slope = _FOREIGN_SLOPE * spread / np.std(positions)
+    allowance = slope * (np.mean(positions) + _FOREIGN_FROM * np.std(positions))
+    return Foreignness(axis=np.round(slope * outward, 5).tolist(), allowance=round(allowance, 3))
 
 
-def calibrated(trials: Trials, rng: np.random.Generator, draw_count: int = 1000) -> Thresholds:
+def calibrated(trials: Trials, rng: np.random.Generator, outward: Array | None = None) -> Thresholds:
     """For road noise: as few strangers accepted whether drivers enrol from files or in the cabin."""
     from_files, draws = (
-        list(trials.draws(enrolment, True, draw_count, rng, _ACTORS_PER_DRAW)) for enrolment in get_args(Enrolment)
+        list(trials.draws(enrolment, True, _DRAW_COUNT, rng, _ACTORS_PER_DRAW)) for enrolment in get_args(Enrolment)
     )
     if not (from_files and draws):
         raise DrivetoneError("too little speech was heard in the cabins; give recordings of a few seconds each")
     pairs = [list(draw.voiceprints.values())[:2] for draw in draws]
     spread = float(np.std([likeness(one, other) for one, other in pairs]))
-    limits = [_stranger_limit(trials, draws, count + 1, ENROLLED, rng) for count in range(_REMEMBERED_UTTERANCES)]
+    foreign = None if outward is None else _foreignness(outward, draws + from_files, spread)
+
+    def stranger_limit(among: Sequence[Draw], utterances: int, enrolled: int) -> float:
+        """The score with their nearest voiceprint that all but the allowed share of strangers stay under."""
+        scores = []
+        for draw in among:
+            prints = np.stack(list(draw.enrolled(enrolled).values()))
+            handicap = handicaps(prints, foreign)
+            for name in list(draw.voiceprints)[enrolled:]:
+                heard = trials.emotional(draw.car, name, rng)[:utterances]
+                scores.append((likeness(prints, voiceprint(*zip(*heard, strict=True))) - handicap).max())
+        return float(np.quantile(scores, 1 - _STRANGERS_ACCEPTED))
+
+    limits = [stranger_limit(draws, count + 1, ENROLLED) for count in range(_REMEMBERED_UTTERANCES)]
     deciding, doublings = limits[DECIDING_UTTERANCES - 1], np.log2(ENROLLED)
-    per_doubling = max(0, deciding - _stranger_limit(trials, draws, DECIDING_UTTERANCES, 1, rng)) / doublings
-    elsewhere = max(0, deciding - _stranger_limit(trials, from_files, DECIDING_UTTERANCES, ENROLLED, rng))
+    per_doubling = max(0, deciding - stranger_limit(draws, DECIDING_UTTERANCES, 1)) / doublings
+    elsewhere = max(0, deciding - stranger_limit(from_files, DECIDING_UTTERANCES, ENROLLED))
     naming = Thresholds(
         name=tuple(round(limit - doublings * per_doubling, 3) for limit in limits),
         per_doubling=round(per_doubling, 3),
@@ -53,6 +63,7 @@ def calibrated(trials: Trials, rng: np.random.Generator, draw_count: int = 1000)
         hold=round(_HOLD * spread, 3),
         same_voice=0,
         change=round(_CHANGE * spread, 3),
+        foreign=foreign,
     )
     # As ready to hear another person as it can be without often hearing one in a change of mood.
     for below in _SAME_VOICE_BELOW_NAME:

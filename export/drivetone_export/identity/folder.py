@@ -66,12 +66,13 @@ def build_folder(clips: Sequence[Clip], speaker_model: Path | None, out: Path) -
         return own(utterance.mel()[None])[0][0]
 
     said = sessions(clips, load_bundle("lite"), describe, _CARS, _DRIVES_PER_CAR, rng)
-    voices, speaker_sha256 = np.array([item.features for item in said]), None
+    voices, speaker_sha256, outward = np.array([item.features for item in said]), None, None
     if speaker_model:
         whitening = Whitening.fitted(np.array(theirs), said)
         with completed(out / SPEAKER_NAME) as path:
             whitening.append_to(speaker_model, path)
+        outward = np.concatenate([np.zeros(voices.shape[1]), whitening.outward])
         voices, speaker_sha256 = np.hstack([voices, whitening(np.array(theirs))]), sha256(out / SPEAKER_NAME)
-    thresholds = calibrated(trials_of(said, voices), rng)
+    thresholds = calibrated(trials_of(said, voices), rng, outward)
     write_card(Card(sha256=sha256(out / NETWORK_NAME), speaker_sha256=speaker_sha256, thresholds=thresholds), out)
     log.info("wrote %s; point identity.model at it, and enrol the drivers", out)

@@ -17,9 +17,7 @@ from drivetone_export.identity.sessions import Said
 
 _PROBE_FRAMES = (30, 570)  # the shortest and the longest utterance
 _MOOD_WEIGHT, _SHRINKAGE = 2.0, 0.5
-# Taking away the whole mean of one corpus would make all the voices of any other alike.
-_CENTRING = 0.5
-_LENGTH = 1.5  # beside the voice network's unit vector
+_LENGTH = 1.25  # beside the voice network's unit vector
 
 
 def opened(path: Path) -> OnnxNetwork:
@@ -54,7 +52,12 @@ class Whitening(NamedTuple):
         voices, moods = (class_means(rows, classes)[classes] for classes in (voice_of, mood_of))
         within = shrunk(scatter(rows - voices) + _MOOD_WEIGHT * scatter(moods - voices), _SHRINKAGE)
         variances, axes = np.linalg.eigh(within)
-        return cls(_CENTRING * rows.mean(axis=0), (axes / np.sqrt(variances)).astype(np.float32))
+        return cls(rows.mean(axis=0), (axes / np.sqrt(variances)).astype(np.float32))
+
+    @property
+    def outward(self) -> Array:
+        """The axis along which results grow as embeddings turn away from the corpus's mean."""
+        return -np.linalg.solve(self.matrix, self.mean)
 
     def __call__(self, embeddings: Array) -> Array:
         return _LENGTH * _unit((_unit(embeddings) - self.mean) @ self.matrix)
