@@ -73,6 +73,16 @@ def test_less_likeness_is_asked_of_a_voice_heard_on_other_microphones():
     assert [names(drive(utterances, seat_known=known))[-1] for known in (True, False)] == [None, "anna"]
 
 
+def test_more_likeness_is_asked_only_when_neither_voice_came_through_the_cabin():
+    model = SimpleNamespace(thresholds=THRESHOLDS.model_copy(update={"close": 0.15, "elsewhere": 0}))
+    scores = [
+        drive([like(ANNA, 0.6)] * 3, Matcher(model, {"anna": embedding(ANNA, enrolled)}), heard)[-1].score
+        for enrolled in (False, True)
+        for heard in (False, True)
+    ]
+    assert scores == pytest.approx([0.45, 0.6, 0.6, 0.6])
+
+
 def test_more_is_asked_only_of_a_voiceprint_that_is_foreign_to_the_model():
     foreign = Foreignness(axis=(0.3 * ANNA + 0.05 * BEN).tolist(), allowance=0.1)
     model = SimpleNamespace(thresholds=THRESHOLDS.model_copy(update={"foreign": foreign}))

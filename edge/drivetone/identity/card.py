@@ -26,6 +26,7 @@ class Thresholds(Settings):
     name: tuple[float, ...] = Field(min_length=3)  # with one driver enrolled, after 1, 2, 3... utterances
     per_doubling: float = Field(ge=0)  # added each time the number enrolled doubles
     elsewhere: float = Field(ge=0)  # given to a voiceprint made on other microphones, which lowers every cosine
+    close: float = Field(0, ge=0)  # taken when the car's pair heard neither voice, since its cabin lowers them too
     early: float = Field(ge=0)  # added before the third utterance
     hold: float = Field(ge=0)  # how far a name that has been given may fall short, or behind another
     same_voice: float  # an utterance less like the drive so far than this speaks for another person

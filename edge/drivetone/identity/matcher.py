@@ -114,7 +114,9 @@ class Matcher:
         return float(max(self._thresholds.same_voice, rival) - likeness(voice, embedding) + self._handicaps[own])
 
     def _scores(self, embedding: Array) -> Array:
-        return likeness(self._prints, embedding, self._thresholds.elsewhere) - self._handicaps
+        both_close = np.maximum(self._prints[:, -1], embedding[-1]) < 0
+        handicap = self._handicaps + self._thresholds.close * both_close
+        return likeness(self._prints, embedding, self._thresholds.elsewhere) - handicap
 
     def _choice(self, scores: Array, held: int | None) -> int | None:
         count, best = len(self._heard), int(scores.argmax())

@@ -32,6 +32,7 @@ from drivetone_export.training.run import Run, completed
 SCHEDULE = Schedule(epochs=10, learning_rate=0.004, batch_size=128, weight_decay=0.1, muon=True)
 _PRETRAINED = "openai/whisper-tiny"
 _EXAMPLES_AT_ONCE = 3000
+_DEV_CARS = 40  # each lends all voices its own likeness, so a few would set the threshold by chance
 _LENGTH_STEP, _LONGEST_FRAMES = 32, 256
 
 
@@ -90,7 +91,7 @@ def write_model(run: Run, fusion: Fusion, said: Sequence[Said], out: Path) -> No
 
 
 def build(run: Run, out: Path) -> None:
-    said = sessions(held_out(run), load_bundle("lite"), Utterance.mel, 8, 3, run.rng("voice sessions"))
+    said = sessions(held_out(run), load_bundle("lite"), Utterance.mel, _DEV_CARS, 2, run.rng("voice sessions"))
     examples = training_examples(run)
 
     def dev_loss(learner: nn.Module) -> tuple[float, str]:

@@ -17,7 +17,7 @@ _REMEMBERED_UTTERANCES = 8
 _DRAW_COUNT, _ACTORS_PER_DRAW = 1000, 12
 # In standard deviations of the likeness between different people's voiceprints, since each model has its own scale.
 _EARLY, _HOLD, _CHANGE = 0.75, 0.9, 1.25
-_SAME_VOICE_BELOW_NAME = (0.4, 0.7, 1.0, 1.3)
+_SAME_VOICE_BELOW_NAME = (0.1, 0.25, 0.4, 0.7, 1.0, 1.3)
 _FOREIGN_SLOPE = 0.5  # for each standard deviation that a voiceprint lies further out than...
 _FOREIGN_FROM = 0.5  # ...this many from the corpus's mean
 
@@ -30,7 +30,7 @@ def _foreignness(outward: Array, draws: Sequence[Draw], spread: float) -> Foreig
 
 
 def calibrated(trials: Trials, rng: np.random.Generator, outward: Array | None = None) -> Thresholds:
-    """For road noise: as few strangers accepted whether drivers enrol from files or in the cabin."""
+    """As few strangers accepted whether drivers enrol from files or in the cabin, and on the road or close up."""
     from_files, draws = (
         list(trials.draws(enrolment, True, _DRAW_COUNT, rng, _ACTORS_PER_DRAW)) for enrolment in get_args(Enrolment)
     )
@@ -55,10 +55,13 @@ def calibrated(trials: Trials, rng: np.random.Generator, outward: Array | None =
     deciding, doublings = limits[DECIDING_UTTERANCES - 1], np.log2(ENROLLED)
     per_doubling = max(0, deciding - stranger_limit(draws, DECIDING_UTTERANCES, 1)) / doublings
     elsewhere = max(0, deciding - stranger_limit(from_files, DECIDING_UTTERANCES, ENROLLED))
+    clean = list(trials.draws("file", False, _DRAW_COUNT, rng, _ACTORS_PER_DRAW))
+    close = max(0, stranger_limit(clean, DECIDING_UTTERANCES, ENROLLED) - deciding)
     naming = Thresholds(
         name=tuple(round(limit - doublings * per_doubling, 3) for limit in limits),
         per_doubling=round(per_doubling, 3),
         elsewhere=round(elsewhere, 3),
+        close=round(close, 3),
         early=round(_EARLY * spread, 3),
         hold=round(_HOLD * spread, 3),
         same_voice=0,

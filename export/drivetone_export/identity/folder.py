@@ -25,7 +25,7 @@ from drivetone_export.training.run import completed
 
 log = logging.getLogger(__name__)
 
-_CARS, _DRIVES_PER_CAR = 8, 2
+_CARS, _DRIVES_PER_CAR = 16, 1
 
 
 def trials_of(said: Sequence[Said], voices: Iterable[Array]) -> Trials:
