@@ -1,7 +1,6 @@
 """Standard input as a source. It is never read ahead of the pipeline, so a file or a fast writer loses nothing."""
 
 import queue
-import sys
 import threading
 
 import numpy as np
@@ -9,9 +8,8 @@ import numpy as np
 from drivetone.config import Config
 from drivetone.daemon.messages import Bell, Inbox, Opened, Stop
 from drivetone.dsp import Array
-from drivetone.errors import DrivetoneError
 from drivetone.io.feed import Block, Feed
-from drivetone.io.pcm import pcm_blocks
+from drivetone.io.pcm import piped_blocks
 
 
 class _Pipe:
@@ -30,9 +28,7 @@ class _Pipe:
 
 class StdinSource:
     def __init__(self, config: Config, inbox: Inbox) -> None:
-        if sys.stdin is None or sys.stdin.isatty():
-            raise DrivetoneError("input.source is stdin and nothing is piped in; pipe raw PCM, or set it to device")
-        self._config, self._inbox = config, inbox
+        self._config, self._inbox, self._blocks = config, inbox, piped_blocks(config)
         self._pipe: _Pipe | None = None
         self._wanted, self._lock = False, threading.Lock()
         self._thread = threading.Thread(target=self._run, name="standard input", daemon=True)
@@ -59,7 +55,7 @@ class StdinSource:
             return self._pipe
 
     def _run(self) -> None:
-        for block in pcm_blocks(sys.stdin.fileno(), self._config):
+        for block in self._blocks:
             if pipe := self._open():  # else paused: read on, so that the writer keeps no audio either
                 pipe.blocks.put(block)
                 self._inbox.put(Bell.AUDIO)

@@ -4,6 +4,8 @@ import numpy as np
 
 from drivetone.dsp import Array
 
+LARGEST_SAMPLE = np.float32(1e5)  # a larger one is damage, not sound
+
 
 def as_float32(samples: Array) -> Array:
     """Contiguous and writable, with signed integers scaled to ±1. Copies only when it must."""

@@ -4,10 +4,10 @@ import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
 from drivetone.dsp.jit import kernel
+from drivetone.dsp.samples import LARGEST_SAMPLE
 from drivetone.echo import BIN_COUNT, FFT_SAMPLES, PARTITION_COUNT
 
 _SILENT_PEAK = np.float32(1.5 / 32768)  # just over the dither of 16-bit audio
-_LARGEST_SAMPLE = 1e5
 
 
 class Played:
@@ -49,7 +49,7 @@ def _slide(frame: Array, step: Array, last: Array, emphasis: float) -> None:
         before = last[channel]
         for n in range(STEP_SAMPLES):
             sample = step[n, 0] + (1 - 2 * channel) * step[n, -1]
-            sample = sample if abs(sample) <= _LARGEST_SAMPLE else 0  # also NaN
+            sample = sample if abs(sample) <= LARGEST_SAMPLE else 0  # also NaN
             frame[channel, n] = frame[channel, STEP_SAMPLES + n]
             frame[channel, STEP_SAMPLES + n], before = sample - emphasis * before, sample
         last[channel] = before

@@ -7,6 +7,7 @@ import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
 from drivetone.dsp.jit import kernel
+from drivetone.dsp.samples import LARGEST_SAMPLE
 
 
 class Condition(Enum):
@@ -37,7 +38,6 @@ _CONDITIONS = list(Condition)
 _GOOD, _NO_SIGNAL, _INVALID, _IDENTICAL, _DEAD, _STATIC, _CLIPPED, _DC, _NO_EVIDENCE = 0, 1, 2, 3, 4, 6, 8, 10, -1
 # Steps of 32 ms that each condition must last. Recovery is slow, so that a loose wire does not flood the sinks.
 _STEPS_TO_ENTER = np.array([32, 94, 1, 6, 8, 8, 32, 32, 24, 24, 32])
-_LARGEST_SAMPLE = np.float32(1e5)
 _DC_RATE = np.float32(2 * np.pi * 10 / 16_000)  # a 10 Hz high-pass
 
 
@@ -95,10 +95,10 @@ def _mend(samples: Array, last: Array) -> bool:
     """Repeat the last good sample in place of each impossible one."""
     broken = 0
     for n in range(len(samples)):
-        broken += not abs(samples[n]) <= _LARGEST_SAMPLE
+        broken += not abs(samples[n]) <= LARGEST_SAMPLE
     if broken:
         for n in range(len(samples)):
-            if not abs(samples[n]) <= _LARGEST_SAMPLE:
+            if not abs(samples[n]) <= LARGEST_SAMPLE:
                 samples[n] = 0 if np.isnan(last[n % 2]) else last[n % 2]
             last[n % 2] = samples[n]
     last[0], last[1] = samples[-2], samples[-1]

@@ -15,7 +15,7 @@ from drivetone.events import HealthEvent
 from drivetone.inference.bundle import Bundle
 from drivetone.io.file import blocks, open_recording
 from drivetone.io.microphone import Microphone
-from drivetone.io.pcm import pcm_blocks
+from drivetone.io.pcm import piped_blocks
 from drivetone.pipeline import Pipeline
 
 LONGEST_S = 60
@@ -64,7 +64,7 @@ def piped_sample(config: Config, seconds: float) -> Sample:
     """Raw PCM from standard input, or what there is of it."""
     wanted = round(seconds * config.input_rate_hz)
     parts: list[Array] = [np.empty((0, config.channel_count), np.float32)]
-    for block in pcm_blocks(sys.stdin.fileno(), config):
+    for block in piped_blocks(config):
         parts.append(as_float32(block))
         if sum(map(len, parts)) >= wanted:
             break
@@ -75,6 +75,4 @@ def live_sample(config: Config, seconds: float, prompt: str) -> Sample:
     """From whichever input is configured."""
     if config.input.source == "device":
         return record_sample(config, seconds, prompt)
-    if sys.stdin.isatty():
-        raise DrivetoneError("input.source is stdin, which is a terminal; pipe the audio in, or name a recording")
     return piped_sample(config, seconds)

@@ -1,6 +1,5 @@
 """Audio for the monitor, in small blocks as time passes."""
 
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from drivetone.errors import DrivetoneError
 from drivetone.io.feed import Block
 from drivetone.io.file import blocks, open_recording
 from drivetone.io.microphone import Microphone, MicrophoneError
-from drivetone.io.pcm import pcm_blocks
+from drivetone.io.pcm import piped_blocks
 
 _BLOCK_S = STEP_SAMPLES / SAMPLE_RATE_HZ
 _SERVICE_HINT = "if the drivetone service has it, `sudo drivetone monitor` stops the service meanwhile"
@@ -34,9 +33,7 @@ def recorded(path: Path) -> Source:
 def live(config: Config) -> Source:
     """A device is never closed, because a stalled one would wait for ever: the process must end with os._exit."""
     if config.input.source == "stdin":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise DrivetoneError("input.source is stdin and nothing is piped in; pipe raw PCM, or name a recording")
-        return Source("standard input", config.input_rate_hz, map(Block, pcm_blocks(sys.stdin.fileno(), config)))
+        return Source("standard input", config.input_rate_hz, map(Block, piped_blocks(config)))
     try:
         microphone = Microphone(config)
     except MicrophoneError as error:  # PortAudio leaves a busy card out of its list, so it may also seem absent
