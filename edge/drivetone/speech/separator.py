@@ -15,7 +15,7 @@ from drivetone.speech.sources import Sources
 from drivetone.speech.spectra import BIN_COUNT, BIN_HZ
 
 CANDIDATE_COUNT = 4  # the first microphone and three beams
-CHANNEL_COUNT, STATE_SIZE = 32, 96  # of the network's two memories
+CHANNEL_COUNT, STATE_SIZE = 48, 128  # of the network's two memories
 
 _GROUP_OF_BIN = np.arange(GROUP_COUNT).repeat(GROUP_WIDTHS)
 _UNSTEERED = np.ones(BIN_COUNT, np.complex64)

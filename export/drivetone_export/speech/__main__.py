@@ -12,8 +12,8 @@ from drivetone_export.recipe import Schedule, load_recipe
 from drivetone_export.speech.training import export_speech_network, train_speech_network
 from drivetone_export.training.run import Run
 
-SCHEDULE = Schedule(epochs=68, learning_rate=0.004, batch_size=8, weight_decay=0.02, muon=True)
-DRIVES_PER_EPOCH = 8
+SCHEDULE = Schedule(epochs=220, learning_rate=0.003, batch_size=8, weight_decay=0.02, muon=True)
+DRIVES_PER_EPOCH = 12
 
 
 def main() -> None:

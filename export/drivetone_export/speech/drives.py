@@ -10,15 +10,16 @@ from drivetone_export.corpora.clip import read_audio
 from drivetone_export.corpora.library import Library
 from drivetone_export.scenes.cabin import PLACES, RESPONSE_SAMPLES, Cabin
 from drivetone_export.scenes.drives import pick
-from drivetone_export.scenes.noise import car_noise, diffuse_pair, signal_sound
+from drivetone_export.scenes.noise import car_noise, diffuse_pair, recorded_pair, signal_sound
 from drivetone_export.scenes.scene import Recording, Scene, samples
-from drivetone_export.scenes.spectra import amplitude, equalised, random_curve
+from drivetone_export.scenes.spectra import amplitude, at_level, equalised, random_curve
 from drivetone_export.scenes.voices import shifted, spoken
 
 DRIVE_S = 32.768
-_CLIPS_PER_CORPUS = 900  # decoded clips stay in memory
+_CLIPS_PER_CORPUS = 1500  # decoded clips stay in memory
 _LONG_RESPONSE_SAMPLES = 8000
 _OTHERS = ["passenger"] * 9 + ["rear", "behind", "doors"]
+_TEXTURES = ("rain", "sea_waves", "helicopter", "fire_crackling")  # the kinds of sound that go on and on
 
 
 def _unlike(cabin: Cabin, rng: np.random.Generator) -> Cabin:
@@ -51,16 +52,29 @@ class Drives:
             by_corpus[library.speech[index].corpus].append(library.speech[index])
         self._corpora = [clips[:_CLIPS_PER_CORPUS] for clips in by_corpus.values()]
         self._sounds, self._cabins = library.sounds, cabins
+        self._textures = [clip for clip in library.sounds if clip.kind in _TEXTURES]
 
     def _voice(self, rng: np.random.Generator) -> Array:
         pitch = float(np.exp(rng.normal(0, 0.07)))
         voice = shifted(spoken(pick(rng, pick(rng, self._corpora)), rng), pitch, pitch)
         return equalised(voice, random_curve(rng, rng.uniform(0, 3)))
 
+    def _noise(self, rng: np.random.Generator, length: int, spacing_m: float) -> Array:
+        """Synthesised noise alone is too tidy, so recorded textures are often laid over it, and its colour varies."""
+        noise = car_noise(rng, length, spacing_m)
+        if self._textures and rng.random() < 0.55:
+            pace = float(np.exp(rng.uniform(-1.2, 0.1)))
+            mono = shifted(read_audio(pick(rng, self._textures).path), pace, pace)
+            texture = recorded_pair(mono, int(rng.integers(len(mono))), length, spacing_m)
+            slope_db, corner_hz = rng.uniform(0, 10), rng.uniform(80, 1000)
+            texture = equalised(texture, lambda hz: -slope_db * np.log2(1 + hz / corner_hz))
+            noise = noise + at_level(texture, rng.uniform(-8, 14))
+        return at_level(equalised(noise, random_curve(rng, rng.uniform(0, 6), 12)), 0)
+
     def draw(self, rng: np.random.Generator) -> Recording:
         cabin, seat_known, length = _unlike(pick(rng, self._cabins), rng), rng.random() > 0.12, samples(DRIVE_S)
         scene, now = Scene(cabin, rng, one_microphone=not seat_known), samples(rng.uniform(0, 2))
-        overlap_share = pick(rng, [0, 0, 0.3, 0.7, 1, 1]) * seat_known
+        overlap_share = pick(rng, [0, 0, 0.3, 0.7, 1, 1, 1]) * seat_known
         other_db = rng.uniform(-4, 3)
         while now < length:
             if rng.random() < 0.12:
@@ -84,5 +98,5 @@ class Drives:
             else rng.uniform(14, 45)
         )
         scene.one_microphone = not seat_known and rng.random() < 0.7  # otherwise two, with no geometry
-        recording = scene.record(car_noise(rng, length, cabin.spacing_m) * amplitude(-snr_db))
+        recording = scene.record(self._noise(rng, length, cabin.spacing_m) * amplitude(-snr_db))
         return recording if seat_known else replace(recording, driver_delay_us=None)

@@ -12,6 +12,9 @@ _EMPHASIS = _WIDTHS.sqrt() / _WIDTHS.sqrt().mean()
 _THIRDS = torch.tensor(np.round(3 * np.log2((GROUP_HZ[:, None] + 1) / 150)) == np.arange(15)) * _WIDTHS[:, None]
 _ENVELOPE_FRAMES = 12
 _COMPRESSION = 0.4
+# A recogniser's filter bank: 25 triangles, evenly spaced in mels from 130 to 6800 Hz.
+_MELS = 26 * np.log((700 + GROUP_HZ[:, None]) / (700 + 130)) / np.log((700 + 6800) / (700 + 130))
+_TRIANGLES = torch.tensor(np.maximum(0, 1 - np.abs(_MELS - np.arange(1, 26)))).float() * _WIDTHS[:, None]
 
 
 def _envelope_loss(power: Tensor, wanted_power: Tensor) -> Tensor:
@@ -21,6 +24,14 @@ def _envelope_loss(power: Tensor, wanted_power: Tensor) -> Tensor:
     ours, theirs = ours - ours.mean(dim=3, keepdim=True), theirs - theirs.mean(dim=3, keepdim=True)
     correlation = (ours * theirs).sum(dim=3) / (ours.square().sum(dim=3) * theirs.square().sum(dim=3) + 1e-8).sqrt()
     return ((1 - correlation) * spoken).mean() / (spoken.mean() + 1e-3)
+
+
+def _recogniser_loss(power: Tensor, wanted_power: Tensor) -> Tensor:
+    """The error in log band powers, down to 17 dB under each band's mean, so that weak consonants count too."""
+    triangles = (_TRIANGLES / _TRIANGLES.sum(dim=0)).to(power.device)
+    ours, theirs = power @ triangles, wanted_power @ triangles
+    floor = 0.02 * theirs.mean(dim=1, keepdim=True) + 3e-4
+    return (((ours + floor) / (theirs + floor)).log().square().mean(dim=(1, 2)) + 0.03).log().mean()
 
 
 def speech_loss(output: Tensor, spectra: Tensor) -> Tensor:
@@ -42,4 +53,5 @@ def speech_loss(output: Tensor, spectra: Tensor) -> Tensor:
 
     share = wanted_power / (wanted_power + (spectra[:, 0] - wanted).square().sum(dim=1) + 1e-3)
     share_loss = torch.nn.functional.binary_cross_entropy(output[:, -1], share)
-    return 0.5 * distortion + compressed + 3 * share_loss + 4 * _envelope_loss(power, wanted_power)
+    heard = 4 * _envelope_loss(power, wanted_power) + _recogniser_loss(power, wanted_power)
+    return 0.5 * distortion + compressed + 3 * share_loss + heard

@@ -28,7 +28,7 @@ class SpeechNetwork(nn.Module):
         self.gather, self.summarise = nn.Linear(patch, _PATCH_CHANNELS), nn.Linear(summary, STATE_SIZE)
         self.norm, self.memory = nn.LayerNorm(STATE_SIZE), nn.GRU(STATE_SIZE, STATE_SIZE)
         self.expand, self.scatter = nn.Linear(2 * STATE_SIZE, summary), nn.Linear(_PATCH_CHANNELS, patch)
-        self.wide = nn.Conv2d(width, width, (1, 3), padding=(0, 2), dilation=(1, 2))
+        self.wide = nn.ModuleList(nn.Conv2d(width, width, (1, 3), padding=(0, n), dilation=(1, n)) for n in (2, 5))
         self.mix = nn.Conv2d(width, width, 1)
         self.head = nn.Linear(width, CANDIDATE_COUNT + 1)
         nn.init.zeros_(self.head.weight)
@@ -48,7 +48,9 @@ class SpeechNetwork(nn.Module):
         context = self.scatter(context.reshape(batch, frames, -1, _PATCH_CHANNELS))
         local = local + context.reshape(batch, frames, GROUP_COUNT, CHANNEL_COUNT).permute(0, 3, 1, 2)
 
-        local = self.mix(local + self.wide(local).relu()).relu()
+        for layer in self.wide:
+            local = local + layer(local).relu()
+        local = self.mix(local).relu()
         raw = self.head(local.permute(0, 2, 3, 1)).float().permute(0, 3, 1, 2).contiguous()
         share = (raw[:, -1:] + cues[:, MASK_CUE : MASK_CUE + 1].float() / MASK_CUE_SCALE).sigmoid()
         # Scaled by the share's root, so that silence is easy to reach.

@@ -31,7 +31,7 @@ from drivetone_export.training.cabins import cabins
 from drivetone_export.training.loop import DEVICE, fit, mixed_precision
 from drivetone_export.training.run import Run, completed
 
-_KEPT_EPOCHS = 10
+_KEPT_EPOCHS = 7
 _EXCERPT_FRAMES = 64
 
 
