@@ -15,13 +15,13 @@ from drivetone.inference.bundle import load_bundle, sha256
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone.separation.utterance import Utterance
 from drivetone_export.identity.calibration import calibrated
-from drivetone_export.identity.folder import trials_of, write_card
+from drivetone_export.identity.folder import write_card
 from drivetone_export.identity.fusion import Fusion, Labels, Views
 from drivetone_export.identity.material import ACTED_CORPUS, CLIPS_PER_DRIVE, Example, held_out, training_examples
 from drivetone_export.identity.network import VoiceNetwork
 from drivetone_export.identity.sessions import Said, sessions
 from drivetone_export.identity.training import SIZES, train
-from drivetone_export.identity.trials import single_utterances
+from drivetone_export.identity.trials import single_utterances, trials_of
 from drivetone_export.identity.variation import warped
 from drivetone_export.networks.whisper import pretrained
 from drivetone_export.packaging.onnx_export import export_classifier, quantise_matrices

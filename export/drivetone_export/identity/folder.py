@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,24 +12,19 @@ from drivetone.dsp import Array
 from drivetone.errors import DrivetoneError
 from drivetone.features.fbank import fbank
 from drivetone.identity.card import CARD_NAME, NETWORK_NAME, SPEAKER_NAME, VOICE_FOLDER, Card
-from drivetone.identity.embedder import embedding
 from drivetone.inference.bundle import load_bundle, sha256
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone.separation.utterance import Utterance
 from drivetone_export.corpora.clip import Clip
 from drivetone_export.identity.calibration import calibrated
-from drivetone_export.identity.sessions import CALM, ENROLMENT_CLIPS, Said, sessions
+from drivetone_export.identity.sessions import CALM, ENROLMENT_CLIPS, sessions
 from drivetone_export.identity.speaker_model import Whitening, opened
-from drivetone_export.identity.trials import LEAST_ACTORS, Trials
+from drivetone_export.identity.trials import LEAST_ACTORS, trials_of
 from drivetone_export.training.run import completed
 
 log = logging.getLogger(__name__)
 
 _CARS, _DRIVES_PER_CAR = 16, 1
-
-
-def trials_of(said: Sequence[Said], voices: Iterable[Array]) -> Trials:
-    return Trials(said, [embedding(voice, item.seat_known) for item, voice in zip(said, voices, strict=True)])
 
 
 def write_card(card: Card, folder: Path) -> None:
@@ -68,11 +63,12 @@ def build_folder(clips: Sequence[Clip], speaker_model: Path | None, out: Path) -
     said = sessions(clips, load_bundle("lite"), describe, _CARS, _DRIVES_PER_CAR, rng)
     voices, speaker_sha256, outward = np.array([item.features for item in said]), None, None
     if speaker_model:
-        whitening = Whitening.fitted(np.array(theirs), said)
+        rows = np.array(theirs)
+        whitening = Whitening.fitted(rows, said)
         with completed(out / SPEAKER_NAME) as path:
             whitening.append_to(speaker_model, path)
         outward = np.concatenate([np.zeros(voices.shape[1]), whitening.outward])
-        voices, speaker_sha256 = np.hstack([voices, whitening(np.array(theirs))]), sha256(out / SPEAKER_NAME)
+        voices, speaker_sha256 = np.hstack([voices, whitening(rows)]), sha256(out / SPEAKER_NAME)
     thresholds = calibrated(trials_of(said, voices), rng, outward)
     write_card(Card(sha256=sha256(out / NETWORK_NAME), speaker_sha256=speaker_sha256, thresholds=thresholds), out)
     log.info("wrote %s; point identity.model at it, and enrol the drivers", out)

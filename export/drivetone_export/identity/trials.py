@@ -1,7 +1,7 @@
 """Drawing enrolments and drives from the actors' embedded utterances, and scoring what the matcher makes of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from drivetone.dsp import Array
 from drivetone.identity.card import Thresholds
+from drivetone.identity.embedder import embedding
 from drivetone.identity.matcher import DECIDING_UTTERANCES, Match, Matcher, likeness, voiceprint
 from drivetone_export.identity.sessions import CLOSE, ENROLMENT_CLIPS, Said
 
@@ -33,11 +34,11 @@ class Trials:
         self._cars = sorted({item.car for item in said} - {CLOSE})
         self._calm: dict[tuple[int, str], dict[int, list[Heard]]] = defaultdict(lambda: defaultdict(list))
         self._moved: dict[tuple[int, str], list[tuple[str, Heard]]] = defaultdict(list)
-        for item, embedding in zip(said, embeddings, strict=True):
+        for item, own in zip(said, embeddings, strict=True):
             if item.calm:
-                self._calm[item.car, item.speaker][item.clip].append((embedding, item.seconds))
+                self._calm[item.car, item.speaker][item.clip].append((own, item.seconds))
             else:
-                self._moved[item.car, item.speaker].append((item.emotion, (embedding, item.seconds)))
+                self._moved[item.car, item.speaker].append((item.emotion, (own, item.seconds)))
 
     def draws(
         self, enrolment: Enrolment, road: bool, count: int, rng: np.random.Generator, most_actors: int | None = None
@@ -65,6 +66,10 @@ class Trials:
         return [heard for _, heard in shuffled]
 
 
+def trials_of(said: Sequence[Said], voices: Iterable[Array]) -> Trials:
+    return Trials(said, [embedding(voice, item.seat_known) for item, voice in zip(said, voices, strict=True)])
+
+
 def equal_error_rate(same: Array, different: Array) -> float:
     same = np.sort(same)
     accepted = 1 - np.searchsorted(np.sort(different), same) / len(different)
@@ -76,7 +81,7 @@ def single_utterances(trials: Trials, draws: Sequence[Draw], rng: np.random.Gene
     same, different, right = [], [], []
     for car, prints in draws:
         for truth, name in enumerate(prints):
-            embeddings = np.stack([embedding for embedding, _ in trials.emotional(car, name, rng)])
+            embeddings = np.stack([own for own, _ in trials.emotional(car, name, rng)])
             scores = np.stack([likeness(embeddings, known) for known in prints.values()])
             same.append(scores[truth])
             different.append(np.delete(scores, truth, axis=0).ravel())

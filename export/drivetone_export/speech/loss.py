@@ -15,6 +15,7 @@ _COMPRESSION = 0.4
 # A recogniser's filter bank: 25 triangles, evenly spaced in mels from 130 to 6800 Hz.
 _MELS = 26 * np.log((700 + GROUP_HZ[:, None]) / (700 + 130)) / np.log((700 + 6800) / (700 + 130))
 _TRIANGLES = torch.tensor(np.maximum(0, 1 - np.abs(_MELS - np.arange(1, 26)))).float() * _WIDTHS[:, None]
+_TRIANGLES /= _TRIANGLES.sum(dim=0)
 
 
 def _envelope_loss(power: Tensor, wanted_power: Tensor) -> Tensor:
@@ -28,7 +29,7 @@ def _envelope_loss(power: Tensor, wanted_power: Tensor) -> Tensor:
 
 def _recogniser_loss(power: Tensor, wanted_power: Tensor) -> Tensor:
     """The error in log band powers, down to 17 dB under each band's mean, so that weak consonants count too."""
-    triangles = (_TRIANGLES / _TRIANGLES.sum(dim=0)).to(power.device)
+    triangles = _TRIANGLES.to(power.device)
     ours, theirs = power @ triangles, wanted_power @ triangles
     floor = 0.02 * theirs.mean(dim=1, keepdim=True) + 3e-4
     return (((ours + floor) / (theirs + floor)).log().square().mean(dim=(1, 2)) + 0.03).log().mean()
