@@ -11,12 +11,14 @@ from drivetone_export.corpora.clip import read_audio
 from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.papers.binaural import experiment
 from drivetone_export.papers.binaural.bands import band_signals, frame_sums, levelled
-from drivetone_export.papers.binaural.detector import train_detector
+from drivetone_export.papers.binaural.detector import Detector, fluctuations, train_detector
+from drivetone_export.papers.binaural.localiser import Source
 from drivetone_export.papers.binaural.receivers import bare_pair
 from drivetone_export.papers.binaural.segregation import BY_BAND_GROUP, Segregator
-from drivetone_export.papers.binaural.sounds import training_noises, voice_of
+from drivetone_export.papers.binaural.sounds import speech_shaped, training_noises, voice_of
 from drivetone_export.papers.binaural.system import System, train
 from drivetone_export.papers.model import load_model, save_model
+from drivetone_export.papers.sampling import noise_for
 
 PAIR = bare_pair(0.2)
 
@@ -69,6 +71,15 @@ def test_the_talker_is_found_and_masked_in_the_better_ear(arrays, clips, talker_
     assert (target.azimuth_deg, target.channel) == (talker_deg, ear)
     ideal = np.greater(*(frame_sums(band_signals(part[ear]) ** 2) for part in (speech, noise)))
     assert target.mask[ideal].mean() - target.mask[~ideal].mean() > 0.5
+
+
+def test_a_talkers_few_units_pass_for_speech_in_noise_5_db_louder(arrays, clips):
+    detector, rng = Detector(arrays["detector"], "floor"), np.random.default_rng(0)
+    voices = [voice_of(clip) for clip in clips]
+    for voice in voices[:3]:
+        speech, noise = band_signals(voice), band_signals(noise_for(voice, speech_shaped(voices, 64_000, rng), -5, rng))
+        units, won = fluctuations(speech + noise), frame_sums(speech**2) > frame_sums(noise**2)
+        assert detector(units, Source(0, 0.1, won)) > 0 > detector(units, Source(60, 0.9, ~won))
 
 
 def test_two_channels_give_a_delay_whatever_the_gain(system, clips):

@@ -8,9 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from drivetone.dsp import SAMPLE_RATE_HZ, Array
-from drivetone_export.papers.binaural.bands import HOP, band_signals, levelled
+from drivetone_export.papers.binaural.bands import HOP, band_signals, frame_sums, levelled
 from drivetone_export.papers.binaural.localiser import Source
 from drivetone_export.papers.binaural.mixtures import Mixtures, fit_mixture
+from drivetone_export.papers.sampling import noise_for
 
 # What a fluctuation is measured against. Against the source's own mean it shows the shape of a spectrum, and the few
 # units that a talker wins in loud noise have much the noise's shape. They do stand well above their band's floor.
@@ -18,6 +19,7 @@ Reference = Literal["source", "floor"]
 
 _COMPONENTS = 32
 _FLOOR_QUANTILE = 0.2
+_TRAINING_SNR_DB, _LEAST_WON_SHARE = (-8, 15), 0.25  # tried on CREMA-D's dev speakers in synthesised noise
 _KEEP = np.exp(-1 / (0.010 * SAMPLE_RATE_HZ))
 _SMOOTHER = np.array([1 - _KEEP], np.float32), np.array([1, -_KEEP], np.float32)
 
@@ -55,9 +57,16 @@ def train_detector(
 ) -> Array:
     """(speech and noise, components, 65). Each noise should be about as long as an utterance."""
 
-    def fitted(sounds: Sequence[Array]) -> Array:
-        units = (fluctuations(band_signals(levelled(sound))) for sound in sounds)
-        rows = np.concatenate([_rows(u, np.ones(u.shape, bool), reference) for u in units])
-        return fit_mixture(rows, 4 if quick else _COMPONENTS, 0.01, rng)
+    def alone(sound: Array) -> Array:
+        units = fluctuations(band_signals(levelled(sound)))
+        return _rows(units, np.ones(units.shape, bool), reference)
 
-    return np.array([fitted(voices), fitted(noises)])
+    def in_noise(voice: Array) -> Array:
+        """The frames that the talker has a hand in. Clean speech stands much further above its floor than these."""
+        noise = noise_for(voice, noises[rng.integers(len(noises))], rng.uniform(*_TRAINING_SNR_DB), rng)
+        speech, rest = band_signals(voice), band_signals(noise)
+        won = frame_sums(np.square(speech)) > frame_sums(np.square(rest))
+        return _rows(fluctuations(speech + rest), won, reference)[won.mean(axis=0) >= _LEAST_WON_SHARE]
+
+    classes = map(in_noise if reference == "floor" else alone, voices), map(alone, noises)
+    return np.array([fit_mixture(np.concatenate([*rows]), 4 if quick else _COMPONENTS, 0.01, rng) for rows in classes])
