@@ -142,7 +142,8 @@ def test_the_quick_experiment_finds_the_talker_the_emotion_and_the_words(study, 
     assert (loud["SNR, dB"], faint["SNR, dB"]) == (-5, 30)
     assert (faint["Talker found"], faint["Emotion, binaural"]) == (100, 100)
     assert faint["Word errors, binaural"] < 50
-    assert loud["Emotion, ideal mask"] > loud["Emotion, monaural"]
+    assert loud["Talker found"] >= 50
+    assert min(loud["Emotion, binaural"], loud["Emotion, ideal mask"]) > loud["Emotion, monaural"]
     found = {row["Segregator"]: row["Talker found"] for row in table("binaural-segregators") if row["SNR, dB"] == -5}
     assert found["binaural"] > found["whole frames"]
     assert [row["Directions"] for row in table("binaural-recordings")] == [1, 1]

@@ -8,7 +8,8 @@ from drivetone.errors import DrivetoneError
 from drivetone_export.corpora.clip import Clip
 from drivetone_export.papers.model import load_model, save_model
 from drivetone_export.papers.pncc_eca import experiment, system, validation
-from drivetone_export.papers.pncc_eca.corpus import crema_d, emodb
+from drivetone_export.papers.pncc_eca.corpus import CLEAN, crema_d, emodb
+from drivetone_export.papers.pncc_eca.training import Setup
 from drivetone_export.papers.study import Study
 
 
@@ -32,6 +33,17 @@ def test_the_quick_experiment_tells_anger_from_sadness_and_resumes(study, table,
     monkeypatch.setattr(Study, "plot", lambda *_: None)
     experiment.run(study)
     assert tables() == first
+
+
+@pytest.mark.parametrize("feature", ["PNCC", "MFCC"])
+def test_each_louder_noise_moves_the_tested_features_further(study, feature):
+    corpus = emodb(study)
+    clean, *noisy = (
+        np.concatenate(corpus.frames(np.arange(16), feature, Setup(zero_padded=False), condition))
+        for condition in (CLEAN, ("real", 20), ("real", 10), ("real", 0))
+    )
+    moves = [np.mean(np.square(frames - clean) / clean.var(axis=0)) for frames in noisy]
+    assert np.diff(moves, prepend=0).min() > 0.1
 
 
 def test_folds_test_each_clip_once_and_keep_it_out_of_training(shared_data, tmp_path):

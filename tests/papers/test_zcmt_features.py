@@ -91,6 +91,13 @@ def test_the_ablations_hear_between_the_windows_and_keep_a_vote_in_its_band():
     assert not histogram(bands).any() and histogram(bands, least_window_samples=2 * HOP_SAMPLES).any()
 
 
+def test_a_bin_compressed_after_summing_holds_the_logarithm_of_ten_periods_energy():
+    bands = np.zeros((16, RATE_HZ // 2), np.float32)
+    bands[5] = tone(CENTRES_HZ[5])
+    found = histogram(bands, sum_first=True)[10:, 5]
+    assert found == pytest.approx(np.log1p(9.5 * tone_energy(CENTRES_HZ[5])), abs=0.06)
+
+
 def test_the_teo_baseline_gives_a_tones_energy_in_its_band():
     frames = teo_frames(bands_of(tone(CENTRES_HZ[7])))[5:-5]
     assert set(frames.argmax(axis=1)) == {7}

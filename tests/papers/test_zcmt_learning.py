@@ -63,7 +63,7 @@ def test_a_drawn_split_has_the_papers_sizes_and_even_emotions():
 def test_the_quick_experiment_names_words_and_emotions_and_resumes(study, table, monkeypatch):
     experiment.run(study)
     words, languages = table("zcmt-words"), table("zcmt-languages")
-    assert len(words) == 2 * 2 * 5
+    assert len(words) == 2 * 2 * 7
     assert min(row["clean"] for row in words) > 50  # of three words
     own = [
         row["mean"]

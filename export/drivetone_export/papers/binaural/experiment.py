@@ -95,9 +95,9 @@ def noise_halves(
 
 def _front_end(study: Study, head: Receiver, voices: Sequence[Array], noises: Sequence[Array]) -> Arrays:
     """The localiser, and each segregator's detector."""
-    rng, quick = study.rng("binaural", "front end"), study.quick
+    rng, quick = study.rng("binaural", "detectors"), study.quick
     return {
-        "localiser": train_localiser(head, voices, rng, quick),
+        "localiser": train_localiser(head, voices, study.rng("binaural", "front end"), quick),
         BINAURAL: train_detector(voices, noises, BY_BAND_GROUP.reference, rng, quick),
         SYNTHETIC: train_detector(voices, training_noises(voices, rng, quick), BY_BAND_GROUP.reference, rng, quick),
         WHOLE_FRAMES: train_detector(voices, noises, BY_FRAME.reference, rng, quick),
@@ -109,7 +109,7 @@ def _few(berlin: Protocol, known: Protocol) -> list[Protocol]:
         return [clip for label in ("angry", "neutral") for clip in [c for c in clips if c.emotion == label][:each]]
 
     return [
-        berlin._replace(train=some(berlin.train, 4), test=some(berlin.test, 3), mixtures={-5: 6}),
+        berlin._replace(train=some(berlin.train, 4), test=some(berlin.test, 3), mixtures={-5: 8}),
         known._replace(train=some(known.train, 1), test=some(known.test, 1), mixtures={30: 2}),
     ]
 
@@ -121,10 +121,13 @@ def _emotions(study: Study, protocol: Protocol, kind: str) -> EmotionModels:
 
 def _tested(study: Study, protocol: Protocol, bench: Bench, noises: dict[str, Array]) -> Results:
     name = f"binaural-{protocol.name}"
+    azimuths_deg = (
+        (-90, 90) if study.quick else _NOISE_AZIMUTHS_DEG
+    )  # a quick localiser's peaks are too coarse for more
 
     def noisy(snr_db: int) -> Arrays:
         """The utterances take turns, and the pairs of noise and azimuth are dealt out among them."""
-        rng, settings = study.rng(name, snr_db), list(product(noises, _NOISE_AZIMUTHS_DEG))
+        rng, settings = study.rng(name, snr_db), list(product(noises, azimuths_deg))
         turns = np.resize(rng.permutation(len(settings)), protocol.mixtures[snr_db])
         outcomes = []
         for index, turn in enumerate(rng.permutation(turns)):

@@ -22,11 +22,11 @@ def compressed(energy: Array) -> Array:
     return np.log1p(np.maximum(energy, 0))
 
 
-def histogram(bands: Array, least_window_samples: int = 0, by_frequency: bool = True) -> Array:
+def histogram(bands: Array, least_window_samples: int = 0, by_frequency: bool = True, sum_first: bool = False) -> Array:
     """(bands, samples) to (frames, bins). A frame counts the whole periods in the window before its end.
 
     The options are for ablations. A lengthened window's votes are scaled back to ten periods' worth, and unless
-    `by_frequency` every period votes for its own band's bin.
+    `by_frequency` every period votes for its own band's bin. With `sum_first`, a bin is compressed, not each vote.
     """
     frame_ends = HOP_SAMPLES * np.arange(1, bands.shape[1] // HOP_SAMPLES + 1)
     counts = np.zeros((len(frame_ends), BAND_COUNT))
@@ -34,10 +34,11 @@ def histogram(bands: Array, least_window_samples: int = 0, by_frequency: bool = 
         crossings, peaks = periods(band)
         usual = _WINDOW_PERIODS * RATE_HZ / centre_hz
         window = max(usual, float(least_window_samples))
-        weights = compressed(teager_energy(band)[peaks]) * np.float32(usual / window)
+        energies = np.maximum(teager_energy(band)[peaks], 0)
+        weights = (energies if sum_first else compressed(energies)) * np.float32(usual / window)
         edges = EDGES_HZ / RATE_HZ if by_frequency else np.where(np.arange(len(EDGES_HZ)) > number, np.inf, 0)
         _vote(counts, crossings, weights, frame_ends, window, edges)
-    return counts
+    return compressed(counts) if sum_first else counts
 
 
 @kernel

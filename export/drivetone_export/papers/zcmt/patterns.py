@@ -1,6 +1,8 @@
 """An utterance as 64 frames of 16 values: by ZCMT, and by the paper's two baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import soxr
@@ -12,7 +14,13 @@ from drivetone_export.papers.zcmt.bank import BAND_COUNT, RATE_HZ, bands_of
 from drivetone_export.papers.zcmt.histogram import HOP_SAMPLES, compressed, histogram, teager_energy
 
 FEATURES = ("ZCMT", "TEO", "MFCC")
-ABLATIONS = ("ZCMT, 20 ms window", "ZCMT, no frequency bins")
+_LONG_WINDOW = {"least_window_samples": 2 * HOP_SAMPLES}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "ZCMT, 20 ms window": _LONG_WINDOW,
+    "ZCMT, no frequency bins": {"by_frequency": False},
+    "ZCMT, 20 ms window and compressed after summing": _LONG_WINDOW | {"sum_first": True},
+    "ZCMT, all three changes": _LONG_WINDOW | {"sum_first": True, "by_frequency": False},
+}
 _FRAME_COUNT = 64
 _FULL_SCALE = 32_768  # on samples within ±1, ln(1 + energy) would hardly compress
 _TEO_WINDOW_SAMPLES = 110
@@ -36,11 +44,9 @@ def patterns_of(audio: Array, features: Sequence[str] = FEATURES) -> Array:
     """Mono audio at 16 kHz to (features, 1024)."""
     samples = soxr.resample(audio, SAMPLE_RATE_HZ, RATE_HZ) * np.float32(_FULL_SCALE)
     bands = bands_of(samples)
-    frames = {
+    frames: dict[str, Callable[[], Array]] = {
         "ZCMT": lambda: histogram(bands),
         "TEO": lambda: teo_frames(bands),
         "MFCC": lambda: _MFCC(samples),
-        "ZCMT, 20 ms window": lambda: histogram(bands, least_window_samples=2 * HOP_SAMPLES),
-        "ZCMT, no frequency bins": lambda: histogram(bands, by_frequency=False),
-    }
+    } | {name: partial(histogram, bands, **options) for name, options in ABLATIONS.items()}
     return np.stack([normalised(frames[feature]()) for feature in features])
