@@ -127,7 +127,6 @@ def test_no_protocol_trains_on_what_it_tests(study):
     assert (clean.trained_in_noise, noisy.trained_in_noise) == (False, True)
     assert (len(clean.folds), len(set(clean.test))) == (10, 1440)
     assert not any(set(fold.train) & set(fold.test) for fold in clean.folds)
-    assert (clean.network_folds, noisy.network_folds) == (10, 10)
     (fold,) = new_sentence.folds
     assert not {clip.text for clip in fold.test} & {clip.text for clip in fold.train}
 
@@ -144,9 +143,8 @@ def test_the_quick_experiment_finds_voices_names_speakers_and_resumes(study, tab
     clean = [row for row in scores if row["Condition"] == "clean" and "new sentence" not in row["Protocol"]]
     for system_name in product(BASELINES, INPUTS):  # of two speakers; the quick SpeechVGG is too brief to learn
         assert min(row["Accuracy"] for row in clean if (row["Classifier"], row["Input"]) == system_name) > 60
-    noisy = [row for row in scores if row["Condition"] != "clean" and row["Protocol"] == "trained clean"]
-    with_it, without = (np.mean([row["Accuracy"] for row in noisy if row["Input"] == heard]) for heard in INPUTS)
-    assert with_it > without + 10
+    gains = [row for row in table("speaker-id-segregation") if row["Protocol"] == "trained clean"]
+    assert np.mean([row["Gain"] for row in gains if row["Condition"] != "clean"]) > 10
     for mask in ("paper", "daemon"):  # a constant or random mask gets 0
         found = [row["HIT − FA"] for row in masks if (row["Noise"], row["Mask"]) == ("all", mask)]
         assert len(found) == 2 * 2 and min(found) > 20
@@ -159,15 +157,15 @@ def test_the_quick_experiment_finds_voices_names_speakers_and_resumes(study, tab
     assert table("speaker-id-identification") == scores
 
 
-def test_speech_vgg_given_time_names_the_speakers_of_the_first_fold_alone(study, tmp_path, monkeypatch):
+def test_speech_vgg_given_time_names_the_speakers_of_a_fold(study, tmp_path, monkeypatch):
     sizes = replace(sizes_for(quick=True), least_crops=720)
     monkeypatch.setattr("drivetone_export.papers.speaker_id.identification.sizes_for", lambda _: sizes)
     rng, hums = np.random.default_rng(0), [Clip(tmp_path / f"{n}.wav", name) for n, name in enumerate([*PITCH_HZ] * 8)]
     for clip in hums:
         soundfile.write(clip.path, hum(clip.speaker, rng), 16000)
-    protocol = Protocol("clean", [Fold("first", hums[4:], hums[:4]), Fold("last", hums[:-2], hums[-2:])])
+    protocol = Protocol("clean", [Fold("first", hums[4:], hums[:4])])
     outcome = Outcome(protocol, {"plain": Identification(study, hums, "plain", np.asarray)(protocol)})
-    assert [outcome.right(name, "plain")[0].tolist() for name in ("SpeechVGG", "SVM")] == [[True] * 4, [True] * 6]
+    assert outcome.right("SpeechVGG", "plain")[0].tolist() == [True] * 4
 
 
 @pytest.fixture(scope="module")

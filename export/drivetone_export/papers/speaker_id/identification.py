@@ -17,8 +17,7 @@ from drivetone_export.papers.speaker_id.sizes import sizes_for
 from drivetone_export.papers.speaker_id.units import levelled
 from drivetone_export.papers.study import Study
 
-NETWORK = "SpeechVGG"
-CLASSIFIERS = (NETWORK, *BASELINES)
+CLASSIFIERS = ("SpeechVGG", *BASELINES)
 INPUTS = ("segregated", "unsegregated")
 
 
@@ -32,19 +31,14 @@ class Identification:
 
     def __call__(self, protocol: Protocol) -> Arrays:
         """Each classifier's guesses (conditions, test clips), and SpeechVGG's mean learning `curve`."""
-        networks = self._kept(self._network, "network", protocol, protocol.folds[: protocol.network_folds])
-        baselines = self._kept(self._baselines, "baselines", protocol, protocol.folds)
-        guesses = {
-            name: np.hstack([part[name].reshape(len(CONDITIONS), -1) for part in parts])
-            for name, parts in ({NETWORK: networks} | dict.fromkeys(BASELINES, baselines)).items()
-        }
-        return guesses | {"curve": np.mean([part["curve"] for part in networks], axis=0)}
-
-    def _kept(
-        self, guess: Callable[[Fold, bool], Arrays], what: str, protocol: Protocol, folds: Sequence[Fold]
-    ) -> list[Arrays]:
-        name = f"{self._name}-{protocol.name}-{what}"
-        return [self._study.kept(f"{name}-{f.name}", partial(guess, f, protocol.trained_in_noise)) for f in folds]
+        parts = [
+            self._study.kept(
+                f"{self._name}-{protocol.name}-{fold.name}", partial(self._guesses, fold, protocol.trained_in_noise)
+            )
+            for fold in protocol.folds
+        ]
+        guesses = {name: np.hstack([part[name] for part in parts]) for name in CLASSIFIERS}
+        return guesses | {"curve": np.mean([part["curve"] for part in parts], axis=0)}
 
     def _heard(self, what: str, mixtures: Iterable[Array]) -> list[Array]:
         def packed() -> Arrays:
@@ -66,21 +60,13 @@ class Identification:
             for index, voice in enumerate(voices_of(fold.test)):
                 yield voice if snr_db is None else in_noise(voice, noise_number(index, noises, rng), snr_db, rng)
 
-    def _audio(self, fold: Fold, in_noise_too: bool) -> tuple[list[Array], list[Array]]:
-        """To train on, one copy after another, and to test, one condition after another."""
-        count = 1 + in_noise_too * self._sizes.noisy_copies
+    def _guesses(self, fold: Fold, in_noise_too: bool) -> Arrays:
+        count, speakers = 1 + in_noise_too * self._sizes.noisy_copies, [clip.speaker for clip in fold.train]
         train = [self._copies()[clip][copy] for copy in range(count) for clip in fold.train]
-        return train, self._heard(fold.name, self._test_mixtures(fold))
-
-    def _network(self, fold: Fold, in_noise_too: bool) -> Arrays:
-        (train, test), speakers = self._audio(fold, in_noise_too), [clip.speaker for clip in fold.train]
-        rng = self._study.rng("speaker-id", fold.name, "vgg")
+        test, rng = self._heard(fold.name, self._test_mixtures(fold)), self._study.rng("speaker-id", fold.name, "vgg")
         network = train_identifier([spectrogram(audio) for audio in train], speakers, self._sizes, rng)
         identifier = Identifier(network)
-        guesses = np.array([identifier.speakers[identifier(audio).argmax()] for audio in test])
-        return {NETWORK: guesses, "curve": network["vgg.curve"]}
-
-    def _baselines(self, fold: Fold, in_noise_too: bool) -> Arrays:
-        train, test = ([cepstra(audio) for audio in side] for side in self._audio(fold, in_noise_too))
-        speakers = np.resize([clip.speaker for clip in fold.train], len(train))
-        return baseline_guesses(train, speakers, test, self._sizes.gmm_components)
+        guesses = {"SpeechVGG": np.array([identifier.speakers[identifier(audio).argmax()] for audio in test])}
+        taught, tested = ([cepstra(audio) for audio in side] for side in (train, test))
+        guesses |= baseline_guesses(taught, np.tile(speakers, count), tested, self._sizes.gmm_components)
+        return {name: x.reshape(len(CONDITIONS), -1) for name, x in guesses.items()} | {"curve": network["vgg.curve"]}

@@ -21,7 +21,7 @@ from drivetone_export.scenes.voices import spoken
 # The paper mixes speech and noise "2:1", which is 6 dB in amplitude or 3 dB in power.
 CONDITIONS = {"clean": None, "6 dB": 6, "3 dB": 3}
 _OTHER_CORPORA = ("crema-d", "speechocean")
-_FOLDS = 10
+_FOLDS, _THINNED_FOLDS = 10, 1  # a fold trains four networks
 _SEGREGATOR_VOICES = 100
 _SYNTHESISED_NOISES, _RECORDED_NOISES = 51, 49
 
@@ -37,7 +37,6 @@ class Protocol:
     name: str
     folds: list[Fold]
     trained_in_noise: bool = False  # the classifier, on a noisy copy of each clip beside the clean one
-    network_folds: int = 1  # the first of the folds; SpeechVGG takes forty times as long as the baselines
 
     @property
     def test(self) -> list[Clip]:
@@ -60,16 +59,15 @@ def actors_clips(study: Study) -> list[Clip]:
 
 def protocols(study: Study, clips: Sequence[Clip]) -> list[Protocol]:
     """The paper's shuffled folds and clean training, then noisy training, then a sentence that training lacked."""
-    fold_count, run_count = (2, 1) if study.quick else (_FOLDS, _FOLDS)
-    network_folds = run_count if study.full else 1
+    fold_count, run_count = (2, 1) if study.quick else (_FOLDS, _FOLDS if study.full else _THINNED_FOLDS)
     speakers = [clip.speaker for clip in clips]
     splits = list(StratifiedKFold(fold_count, shuffle=True, random_state=0).split(speakers, speakers))[:run_count]
     folds = [Fold(f"fold-{n}", *([clips[i] for i in side] for side in split)) for n, split in enumerate(splits)]
     known, new = ([clip for clip in clips if (clip.text == clips[0].text) == same] for same in (True, False))
     tested = spread(new, len(clips) // 4, study.rng("speaker-id", "protocols"), attrgetter("speaker"))
     return [
-        Protocol("trained clean", folds, network_folds=network_folds),
-        Protocol("trained in noise too", folds, trained_in_noise=True, network_folds=network_folds),
+        Protocol("trained clean", folds),
+        Protocol("trained in noise too", folds, trained_in_noise=True),
         Protocol("trained clean, new sentence", [Fold("new-sentence", known, tested)]),
     ]
 

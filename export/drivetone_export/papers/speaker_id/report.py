@@ -35,40 +35,36 @@ class Outcome:
         return np.array([clip.speaker for clip in self.protocol.test])
 
     def right(self, classifier: str, heard: str) -> Array:
-        """(conditions, test clips). SpeechVGG may have only the first folds' clips."""
-        guesses = self.guesses[heard][classifier]
-        return guesses == self.speakers[: guesses.shape[1]]
+        """(conditions, test clips)"""
+        return self.guesses[heard][classifier] == self.speakers
 
 
 def _scores(outcomes: Sequence[Outcome]) -> Rows:
     for outcome, (classifier, heard) in product(outcomes, _SYSTEMS):
         for condition, guess in zip(CONDITIONS, outcome.guesses[heard][classifier], strict=True):
-            truth = outcome.speakers[: len(guess)]
-            scores = 100 * np.mean(guess == truth), *precision_recall_f1(truth, guess)
+            scores = 100 * np.mean(guess == outcome.speakers), *precision_recall_f1(outcome.speakers, guess)
             yield outcome.protocol.name, classifier, heard, condition, len(guess), *scores
 
 
 def _differences(outcomes: Sequence[Outcome]) -> Rows:
     for outcome, rival in product(outcomes, _SYSTEMS[1:]):
-        own = outcome.right(*_SYSTEMS[0])
-        speakers, rivals = outcome.speakers[: own.shape[1]], outcome.right(*rival)[:, : own.shape[1]]
-        for condition, ours, theirs in zip(CONDITIONS, own, rivals, strict=True):
-            size, t, p = students_t(rates_by(speakers, ours), rates_by(speakers, theirs))
+        for condition, ours, theirs in zip(CONDITIONS, outcome.right(*_SYSTEMS[0]), outcome.right(*rival), strict=True):
+            size, t, p = students_t(rates_by(outcome.speakers, ours), rates_by(outcome.speakers, theirs))
             tests = f"{size:.2f}", f"{t:.2f}", f"{p:.2g}", f"{mcnemar_p(ours, theirs):.2g}"
             yield outcome.protocol.name, *rival, condition, 100 * (ours.mean() - theirs.mean()), *tests
 
 
 def _segregation_gains(outcomes: Sequence[Outcome]) -> Rows:
     for outcome, classifier in product(outcomes, CLASSIFIERS):
-        for condition, *both in zip(CONDITIONS, *(outcome.right(classifier, heard) for heard in INPUTS), strict=True):
-            gain = 100 * (both[0].mean() - both[1].mean())
-            yield outcome.protocol.name, classifier, condition, len(both[0]), gain, f"{mcnemar_p(*both):.2g}"
+        segregated, plain = (outcome.right(classifier, heard) for heard in INPUTS)
+        for condition, with_it, without in zip(CONDITIONS, segregated, plain, strict=True):
+            gain = 100 * (with_it.mean() - without.mean())
+            yield outcome.protocol.name, classifier, condition, gain, f"{mcnemar_p(with_it, without):.2g}"
 
 
 def _by_emotion(outcomes: Sequence[Outcome]) -> Rows:
     for outcome in outcomes:
-        right = outcome.right(*_SYSTEMS[0])
-        emotions = np.array([clip.emotion for clip in outcome.protocol.test[: right.shape[1]]])
+        emotions, right = np.array([clip.emotion for clip in outcome.protocol.test]), outcome.right(*_SYSTEMS[0])
         for emotion in np.unique(emotions):
             chosen = right[:, emotions == emotion]
             yield outcome.protocol.name, emotion, chosen.shape[1], *(100 * chosen.mean(axis=1))
@@ -113,7 +109,7 @@ def report(study: Study, outcomes: Sequence[Outcome], mask_counts: Mapping[str, 
     study.table("speaker-id-identification", header, _scores(outcomes))
     header = ("Protocol", "Rival", "Its input", "Condition", "Lead", "Effect size", "t", "Student p", "McNemar p")
     study.table("speaker-id-significance", header, _differences(outcomes))
-    header = ("Protocol", "Classifier", "Condition", "Clips", "Gain", "McNemar p")
+    header = ("Protocol", "Classifier", "Condition", "Gain", "McNemar p")
     study.table("speaker-id-segregation", header, _segregation_gains(outcomes))
     study.table("speaker-id-emotions", ("Protocol", "Emotion", "Clips", *CONDITIONS), _by_emotion(outcomes))
     study.table("speaker-id-masks", ("Mixtures", "Noise", "Grid", "Mask", "HIT", "FA", "HIT − FA"), _masks(mask_counts))
