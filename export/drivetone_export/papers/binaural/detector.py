@@ -63,7 +63,7 @@ def train_detector(
 
     def in_noise(voice: Array) -> Array:
         """The frames that the talker has a hand in. Clean speech stands much further above its floor than these."""
-        noise = noise_for(voice, noises[rng.integers(len(noises))], rng.uniform(*_TRAINING_SNR_DB), rng)
+        noise = noise_for(voice, noises[int(rng.integers(len(noises)))], rng.uniform(*_TRAINING_SNR_DB), rng)
         speech, rest = band_signals(voice), band_signals(noise)
         won = frame_sums(np.square(speech)) > frame_sums(np.square(rest))
         return _rows(fluctuations(speech + rest), won, reference)[won.mean(axis=0) >= _LEAST_WON_SHARE]
