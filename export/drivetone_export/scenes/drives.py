@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 MIXED_DRIVE_S = 32.768
 _LONGEST_LINE_S = 5
+_TALK_SHOW_SHARE = 0.14  # of drives, in which the radio hardly pauses
 _TALKERS = {"driver": 0.46, "passenger": 0.19, "rear": 0.1, "behind": 0.15, "doors": 0.1}
 
 
@@ -73,6 +74,13 @@ def _mixed_lines(library: Library, talk_share: float, rng: np.random.Generator) 
             yield speech(place, under=under)
 
 
+def _show_lines(library: Library, rng: np.random.Generator) -> Iterator[Line]:
+    level_db = rng.uniform(-9, 2)
+    while True:
+        clip = pick(rng, library.speech)
+        yield Line(varied(clip, library, rng), clip, "doors", level_db + rng.uniform(-3, 3))
+
+
 def mixed_drive(cabin: Cabin, library: Library, rng: np.random.Generator) -> Recording:
     """Anyone may talk, over anyone, among sounds and music: what the mask network learns from."""
     scene, length = Scene(cabin, rng, one_microphone=rng.random() < 0.1), samples(MIXED_DRIVE_S)
@@ -80,7 +88,9 @@ def mixed_drive(cabin: Cabin, library: Library, rng: np.random.Generator) -> Rec
     talk_share = pick(rng, [0, 0.75, 0.75, 0.9, 0.9, 1, 1, 1, 1, 1])
     limit = length + samples(_LONGEST_LINE_S)  # so that the drive may end in the middle of a line
     lay_out(scene, _mixed_lines(library, talk_share, rng), rng, (0.3, 2.2), rng.uniform(0, 2.5), limit)
-    if rng.random() < (0.2 if talk_share else 0.6):
+    if not scene.one_microphone and rng.random() < _TALK_SHOW_SHARE:
+        lay_out(scene, _show_lines(library, rng), rng, (0.15, 0.8), rng.uniform(0, 3), length)
+    elif rng.random() < (0.2 if talk_share else 0.6):
         add_music(scene, library, rng, length, rng.uniform(-18, 0))
     noise = car_noise(rng, length, cabin.spacing_m) * amplitude(-snr_db)
     return scene.record(noise, askew_deg(cabin, rng), rng.uniform(2500, 6500) if rng.random() < 0.07 else None)

@@ -30,7 +30,7 @@ _SHARD_SCENES = 50
 _BRIDGED_HOPS = 17  # a pause this short is part of the speech
 _EXAMPLE_HOPS = 1024  # a scene is cut into pieces: the tracker, not the network, remembers across them
 _COLUMNS = {"driver": [DRIVER_SPEAKS], "passenger": [PASSENGER_SPEAKS, OTHER_SPEAKS]}
-_TRACKED_SHARES = {"driver": 0.9, "behind": 0.04}
+_TRACKED_SHARES = {"driver": 0.9, "behind": 0.04, "doors": 0.02}
 # A driver who leans inwards can sound like the seat behind, which talks more in these scenes than in cars.
 _REAR_WEIGHT = 0.35
 _EITHER = -1  # a target that costs nothing either way
@@ -54,14 +54,22 @@ def _targets(recording: Recording) -> Array:
     return targets
 
 
+def _loss_weights(recording: Recording, targets: Array) -> Array:
+    is_rear = np.zeros(len(targets), bool)
+    for turn in recording.turns:
+        is_rear[turn.start // HOP_SAMPLES : turn.end // HOP_SAMPLES] |= turn.place in ("rear", "behind")
+    return np.where(is_rear & ~targets[:, [DRIVER_SPEAKS, PASSENGER_SPEAKS]].any(axis=1), _REAR_WEIGHT, 1)
+
+
 def tracked_analysis(recording: Recording, share: Array, rng: np.random.Generator) -> Array:
     """The cues, as they are when the tracker is given the driver's turns and their true `share` of each band.
 
-    It misses some, and takes a few from the seat behind, so that the network learns to recover from both.
+    It misses some, and takes a few from the seat behind or the radio, so that the network learns to recover.
     """
     delay_us, seat_known = recording.driver_delay_us or 0, recording.driver_delay_us is not None
     analyser, tracker = Analyser(delay_us), Tracker(delay_us)
-    waiting = [turn for turn in recording.turns if rng.random() < _TRACKED_SHARES.get(turn.place, 0)]
+    tracked = [turn for turn in recording.turns if rng.random() < _TRACKED_SHARES.get(turn.place, 0)]
+    waiting = sorted(tracked, key=lambda turn: turn.end)
     cues, votes = [], np.zeros((len(share), VOTE_ROWS, BAND_COUNT), np.float32)
     for first in range(0, len(share), AIM_EVERY_HOPS):
         last = first + AIM_EVERY_HOPS
@@ -77,10 +85,10 @@ def tracked_analysis(recording: Recording, share: Array, rng: np.random.Generato
 
 
 def mask_example(recording: Recording, rng: np.random.Generator) -> Array:
-    """Cues, then targets, for each hop."""
+    """Cues, then targets, then a weight, for each hop."""
     targets = _targets(recording)
     cues = tracked_analysis(recording, targets[:, :BAND_COUNT], rng)
-    return np.concatenate([cues, targets], axis=1).astype(np.float16)
+    return np.column_stack([cues, targets, _loss_weights(recording, targets)]).astype(np.float16)
 
 
 def _simulate(run: Run, split: str, cars: list[Cabin], count: int, result: Path) -> None:
@@ -100,23 +108,24 @@ def mask_examples(run: Run, split: str, count: int) -> list[Tensor]:
         cars = cabins(run, split)
         run.library(split).load()
         in_parallel([partial(_simulate, run, split, cars, shards[path], path) for path in missing], f"{split} scenes")
-    shape = -1, _EXAMPLE_HOPS // HOPS_PER_STEP, HOPS_PER_STEP, CUE_COUNT + OUTPUT_COUNT
+    shape = -1, _EXAMPLE_HOPS // HOPS_PER_STEP, HOPS_PER_STEP, CUE_COUNT + OUTPUT_COUNT + 1
     return [x for path in shards for x in torch.from_numpy(np.load(path, mmap_mode="c")).to(DEVICE).reshape(shape)]
 
 
-def _logits_and_targets(network: nn.Module, scenes: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _predictions(network: nn.Module, scenes: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """Each hop's logits, targets and weight."""
     rows = torch.stack(scenes, dim=1)
     with mixed_precision():
         logits, _ = network(
             rows[..., :CUE_COUNT].flatten(2).float(), torch.zeros(1, len(scenes), STATE_SIZE).to(DEVICE)
         )
-    return logits.float().reshape(-1, OUTPUT_COUNT), rows[..., CUE_COUNT:].float().reshape(-1, OUTPUT_COUNT)
+    truth = rows[..., CUE_COUNT:].float().reshape(-1, OUTPUT_COUNT + 1)
+    return logits.float().reshape(-1, OUTPUT_COUNT), truth[:, :-1], truth[:, -1:]
 
 
-def _loss(logits: Tensor, targets: Tensor) -> Tensor:
+def _loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     each = nn.functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
-    is_rear = (targets[:, OTHER_SPEAKS] == 1) & (targets[:, DRIVER_SPEAKS] + targets[:, PASSENGER_SPEAKS] == 0)
-    means = (each * (targets != _EITHER) * torch.where(is_rear, _REAR_WEIGHT, 1)[:, None]).mean(dim=0)
+    means = (each * (targets != _EITHER) * weights).mean(dim=0)
     return 3 * means[:BAND_COUNT].mean() + 1.5 * means[DRIVER_SPEAKS] + 0.3 * means[PASSENGER_SPEAKS:].sum()
 
 
@@ -130,13 +139,13 @@ def train_mask(run: Run, schedule: MaskSchedule) -> None:
         ]
 
     def dev_loss(network: nn.Module) -> tuple[float, str]:
-        logits, targets = _logits_and_targets(network, dev)
+        logits, targets, weights = _predictions(network, dev)
         speaks, said = targets[:, DRIVER_SPEAKS], (logits[:, DRIVER_SPEAKS] > 0).float()
         hit, false = said[speaks == 1].mean(), said[speaks == 0].mean()
-        return _loss(logits, targets).item(), f"driver's frames found {hit:.1%}, others taken {false:.1%}"
+        return _loss(logits, targets, weights).item(), f"driver's frames found {hit:.1%}, others taken {false:.1%}"
 
     def loss(network: nn.Module, scenes: list[Tensor]) -> Tensor:
-        return _loss(*_logits_and_targets(network, scenes))
+        return _loss(*_predictions(network, scenes))
 
     torch.manual_seed(run.recipe.seed)
     network = shipped_mask(run.data / schedule.initial) if schedule.initial else MaskNetwork()
