@@ -19,9 +19,10 @@ UTTERANCES = {
     "H": ("happy", (0, 0, 1, 0), (-1, -1), 2, None),
     "n": ("neutral", (0.05, 0, 0, 0.95), (0, 0), 2, None),
     "~": ("uncertain", (0.35, 0, 0.3, 0.35), (1, 0), 2, "ambiguous"),
-    "?": ("uncertain", (0.55, 0, 0.15, 0.3), (1.9, 0), 2, "ambiguous"),
-    "c": ("neutral", (0.15, 0.1, 0.05, 0.7), (1.8, 0), 2, None),
+    "?": ("uncertain", (0.55, 0, 0.15, 0.3), (2.1, 0), 2, "ambiguous"),
+    "c": ("neutral", (0.15, 0.1, 0.05, 0.7), (1.95, 0), 2, None),
     "h": ("uncertain", (0.4, 0, 0.6, 0), (1, 0), 2, "ambiguous"),
+    "J": ("angry", (0.6, 0, 0.4, 0), (4, 0), 2, None),
     "x": ("uncertain", (0.9, 0, 0, 0.1), (5, 0), 2, "too_noisy"),
     "w": ("uncertain", (0.9, 0, 0, 0.1), (5, 0), 2, "whispered"),
     "o": ("uncertain", (0, 0, 0, 1), (0, 0), 2, "not_speech"),
@@ -40,7 +41,7 @@ def play(timeline, policy):
         label, scores, (anger, fear), length_s, reason = UTTERANCES[letter]
         scored = dict(zip(LABELS, scores, strict=True))
         event = EmotionEvent(at - length_s, at, at, True, label, max(scores), scored, "driver", 9, reason)
-        alerts += policy.process(replace(event, evidence={"angry": anger, "fear": fear, "happy": 5 * scores[2]}))
+        alerts += policy.process(replace(event, evidence={"angry": anger, "fear": fear, "happy": 5 * scores[2] - 1.5}))
     return alerts
 
 
@@ -68,6 +69,8 @@ def story(timeline, **settings):
         pytest.param("wwww", [], id="a whisper is no evidence"),
         pytest.param("cccnncccn", [], id="cold anger that does not"),
         pytest.param("hhhhhh", [], id="another emotion stays ahead"),
+        pytest.param("JJJJ", [], id="loud joy is not anger"),
+        pytest.param("JJJJnnPPP", ["angry 32"], id="loud joy gives anger no head start"),
         pytest.param("ccch", [], id="the newest utterance must agree"),
         pytest.param("Acnn", [], id="an outburst does not count double"),
         pytest.param("AF", [], id="labels do not add up"),

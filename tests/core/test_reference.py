@@ -76,7 +76,7 @@ def test_the_same_departure_is_less_evidence_in_a_lively_voice_or_an_unknown_one
 
 def test_a_voice_may_rise_with_the_noise(manifest):
     driver = Driver(manifest).say(8)
-    assert driver.evidence("angry", 0.3, noise_db=20) == pytest.approx(driver.evidence("angry", 0.3) - 0.8, abs=0.011)
+    assert driver.evidence("angry", 0.3, noise_db=20) == pytest.approx(driver.evidence("angry", 0.3) - 0.65, abs=0.011)
 
 
 def test_another_voice_starts_a_new_reference_and_one_stray_utterance_does_not(manifest):

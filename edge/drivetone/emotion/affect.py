@@ -18,8 +18,12 @@ _PLACES = {
 }
 _STEADYING = 6  # most speech is calm, so its noise counts for more than any one emotion's place
 # Joy and anger sound alike, so part of the one is taken from the other. Quiet anger also shows as fear or disgust.
-_RIVALRY, _KINSHIP = 0.6, 0.4
-_LOMBARD_SPREADS, _LOMBARD_RISE_DB = 0.8, (4, 14)  # people raise their voices as the car speeds up
+_RIVALRY, _KINSHIP = 0.42, 0.75
+_LOMBARD_SPREADS, _LOMBARD_RISE_DB = 0.65, (4, 14)  # people raise their voices as the car speeds up
+
+
+def valence_of(label: str) -> float:
+    return _PLACES.get(label, (0, 0))[1]
 
 
 class Affect:
@@ -30,6 +34,7 @@ class Affect:
         places = np.array([_PLACES.get(label, (0, 0)) for label in manifest.labels]) * np.array(known)[:, None]
         arousal, valence = (np.outer(own, own) for own in places.T)
         self._rivals, self._kin = valence < 0, (valence > 0) & (arousal > 0) & ~np.eye(len(places), dtype=bool)
+        self._sum_spreads = np.hypot(1, _KINSHIP * self._kin.any(axis=1))
         shifts = np.array(manifest.variation.shifts)[known]
         # The linear reading that best puts each category in its place, despite the noise in ordinary speech.
         scatter = shifts.T @ shifts + _STEADYING * np.array(manifest.variation.within)
@@ -45,8 +50,8 @@ class Affect:
     def evidence(self, departure: Departure) -> dict[str, float]:
         """How many of this driver's own standard deviations the utterance lies towards each emotion."""
         logits = departure.logits
-        rival, kin = ((related * logits).max(axis=1) for related in (self._rivals, self._kin))
-        own = logits - _RIVALRY * rival + _KINSHIP * np.minimum(kin, np.maximum(logits, 0))
+        own = logits + _KINSHIP * np.minimum(self._kin @ logits, np.maximum(logits, 0))
+        own = (own - _RIVALRY * (self._rivals * own).max(axis=1)) / self._sum_spreads
         allowance = np.interp(departure.noise_rise_db, _LOMBARD_RISE_DB, (0, _LOMBARD_SPREADS))
         values = (own / departure.spreads / self._caution - allowance).round(2).tolist()
         return {label: value for label, value in zip(self._labels, values, strict=True) if label != self._calm_label}

@@ -5,15 +5,17 @@ from collections import deque
 from collections.abc import Sequence
 
 from drivetone.config import DEFAULT_ALERT_LABELS, Alerts
+from drivetone.emotion.affect import valence_of
 from drivetone.errors import DrivetoneError
 from drivetone.events import AlertEvent, EmotionEvent
 
 # In the driver's own standard deviations, as an event's evidence is, and at the middle sensitivity.
 _ORDINARY = 1.5  # less than this counts against an alert
-_MOST_FOR, _MOST_AGAINST = 0.5, 0.4  # from one utterance: two loud, happy ones can pass for angry, and seldom three
-_NEEDED_EACH = 0.525  # for each of `raise_utterances`
+_MOST_FOR, _MOST_AGAINST = 0.8, 0.55  # from one utterance: two loud, happy ones can pass for angry, and seldom three
+_NEEDED_EACH = 0.84  # for each of `raise_utterances`
 _UNMISTAKABLE_SCORE = 0.995  # such an utterance gives all that is needed of it
 _CLEAR_SCORE = 0.5  # what a label needs if it is not among `lasting_labels`
+_JOY_KEPT = 0.5  # from one utterance to the next
 _MOST_REMEMBERED = 100
 
 
@@ -31,6 +33,7 @@ class AlertPolicy:
         self._labels = [
             label for label in (DEFAULT_ALERT_LABELS if wanted is None else wanted) if label in bundle_labels
         ]
+        self._joys = [label for label in bundle_labels if valence_of(label) > 0]
         self._needed = _NEEDED_EACH * settings.raise_utterances * 2 ** (0.5 - settings.sensitivity)
         self._ordinary = _ORDINARY + 0.5 - settings.sensitivity
         self.reset()
@@ -89,13 +92,16 @@ class AlertPolicy:
     def _strength(self, label: str, now_s: float) -> float:
         """The label's mean score over its latest utterances if they are enough for an alert, or else 0."""
         settings, cleared_s = self._settings, self._cleared_s.get(label, -math.inf)
-        total = 0.0
+        total = joy = 0.0
         run: list[EmotionEvent] = []
         for event in self._recent:
             if event.at > max(now_s - settings.window_s, cleared_s):
                 step = self._step(label, event)
                 total = max(0, total + step)
                 run = [*run, event] if step > 0 else run if total else []
+                joy = _JOY_KEPT * joy + max(((event.evidence or {}).get(name, 0) for name in self._joys), default=0)
+                if joy > 0 and valence_of(label) < 0:  # loud joy is evidence for anger too, but anger is none for joy
+                    total = min(total, self._needed / 2)
         is_enough = (
             total >= self._needed
             and len(run) >= settings.raise_utterances
