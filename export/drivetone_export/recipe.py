@@ -41,6 +41,7 @@ class MaskSchedule(Schedule):
 class EncoderSchedule(Schedule):
     pretrained: str = "openai/whisper-base@e37978b90ca9030d5170a5c07aadb050351a65bb"
     layers: int = Field(6, ge=1)
+    published_share: float = Field(0, ge=0, le=1)  # how far `initial` weights are moved back to `pretrained` ones
     frozen_layers: int = Field(0, ge=0)
     halved_before: tuple[int, ...] = (2,)  # the layers before which pairs of frames are averaged
 
@@ -50,7 +51,7 @@ class HeadFit(Settings):
 
     renderings: int = Field(2, ge=1)  # at most; each takes about 200 MB of memory
     verdict_penalty: float = Field(10, gt=0)
-    stream_penalty: float = Field(3, gt=0)
+    stream_penalty: float = Field(10, gt=0)
 
 
 class Targets(Settings):

@@ -1,5 +1,5 @@
-# The recipe of both shipped bundles. Paths are relative to --data; docs/training.md says how to get 0.3.0's bundles.
-seed: 1
+# The recipe of both shipped bundles. Paths are relative to --data; docs/training.md says how to get 0.4.0's bundles.
+seed: 2
 corpora:
   - {name: crema-d, path: speech/crema-d/manifest.csv, language: english, repeats: 0.6}
   - {name: emodb, path: speech/emodb/manifest.csv, language: german, repeats: 1.5, weight: 2}
@@ -16,6 +16,14 @@ front_end:
   pncc: {low_hz: 120, high_hz: 7000}
   endpoints: {start_probability: 0.5, hold_probability: 0.3, sure_probability: 0.6, sure_s: 0.3}
 thresholds: {labels_right: 0.825, ordinary_called_calm: 0.85, ordinary_called_emotional: 0.005}
-mask: {initial: 0.3.0/lite, scenes: 6000, epochs: 4, learning_rate: 0.002, batch_size: 32, weight_decay: 0.1}
-stream: {initial: 0.3.0/lite, epochs: 0}
-verdict: {initial: 0.3.0/default, layers: 4, halved_before: [0, 3], epochs: 0}
+mask: {initial: 0.4.0/lite, scenes: 2400, epochs: 3, learning_rate: 0.0007, batch_size: 32, weight_decay: 0.1}
+stream: {initial: 0.4.0/lite, epochs: 0}
+verdict:
+  initial: 0.4.0/default
+  published_share: 0.6
+  layers: 4
+  halved_before: [0, 3]
+  epochs: 2
+  learning_rate: 0.00004
+  head_rate_factor: 3
+  batch_size: 48

@@ -59,12 +59,22 @@ def _train(run: Run, name: str, role: Role, network: nn.Module, teacher: str | N
     load_trained(run, name, network)
 
 
+def _move_towards_published(network: VerdictNetwork, schedule: EncoderSchedule) -> None:
+    """Fine-tuning forgets what carries over to other languages. A blend has more of both (Wortsman et al. 2022)."""
+    published = published_weights(schedule.pretrained, schedule.layers)
+    for name, weight in network.state_dict().items():
+        if name in published:
+            weight.lerp_(published[name], schedule.published_share)
+
+
 def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
     recipe, output_count = run.recipe, len(run.recipe.labels) + 2
     schedule: EncoderSchedule = getattr(recipe, name)
     torch.manual_seed(recipe.seed)
     if schedule.initial:
         network = shipped_verdict(run.data / schedule.initial, output_count, schedule.layers, schedule.halved_before)
+        if schedule.published_share:
+            _move_towards_published(network, schedule)
     elif recipe.start_from and name == "verdict":
         network = shipped_verdict(bundle_folder(recipe.start_from), output_count)
     else:
