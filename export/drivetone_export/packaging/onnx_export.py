@@ -19,6 +19,7 @@ from drivetone.inference.onnx import OnnxNetwork
 from drivetone.separation.mask import STATE_SIZE
 from drivetone_export.models.emotion.verdict import VerdictNetwork
 from drivetone_export.models.mask.network import MaskNetwork
+from drivetone_export.packaging.onnx_rewrites import average_by_product, is_in_paths, pool_by_convolution
 
 _PARITY = 2e-3
 _HALVED_BEFORE = "halved_before"
@@ -75,6 +76,7 @@ def export_classifier(network: nn.Module, example: Array, path: Path) -> None:
     if isinstance(network, VerdictNetwork):
         model = onnx.load(path)
         onnx.helper.set_model_props(model, {_HALVED_BEFORE: json.dumps(network.halved_before)})
+        average_by_product(model.graph)
         onnx.save(model, path)
 
 
@@ -95,7 +97,10 @@ class _Examples(quantization.CalibrationDataReader):
 
 # Weights take 7 bits, because 8 can overflow the 16-bit sums of x86 processors without VNNI.
 def quantise_convolutions(source: Path, path: Path, examples: Sequence[Array]) -> None:
-    """Fixed activation ranges, from `examples`."""
+    """Fixed activation ranges, from `examples`.
+
+    The paths stay in floats. With one input channel they have few products to save, and many outputs to round.
+    """
     quantization.quantize_static(
         source,
         path,
@@ -103,8 +108,12 @@ def quantise_convolutions(source: Path, path: Path, examples: Sequence[Array]) -
         per_channel=True,
         reduce_range=True,
         activation_type=quantization.QuantType.QUInt8,
-        op_types_to_quantize=["Conv", "Relu", "MaxPool", "AveragePool", "Concat"],
+        op_types_to_quantize=["Conv", "Relu", "AveragePool"],
+        nodes_to_exclude=[node.name for node in onnx.load(source).graph.node if is_in_paths(node)],
     )
+    model = onnx.load(path)
+    pool_by_convolution(model.graph)
+    onnx.save(model, path)
 
 
 def quantise_matrices(source: Path, path: Path) -> None:
