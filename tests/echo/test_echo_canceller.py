@@ -8,6 +8,7 @@ from scipy.signal import fftconvolve
 from drivetone.config import Config, Microphones, Playback
 from drivetone.demo import read_script
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES
+from drivetone.dsp.fft import as_rows
 from drivetone.echo.canceller import EchoCanceller
 from drivetone.echo.volume import volume_ratio
 from drivetone.pipeline import Pipeline
@@ -81,6 +82,15 @@ def test_one_programme_on_both_channels_is_the_same_as_mono(voices):
     np.testing.assert_allclose(cancel(heard, np.stack([voices[0]] * 2, axis=1)), cancel(heard, voices[0]), atol=1e-6)
 
 
+def test_stereo_after_one_programme_on_both_channels_makes_no_blast(voices):
+    played = np.stack(voices, axis=1)
+    played[seconds(0, 4), 1] = played[seconds(0, 4), 0]
+    echo = echo_of(played[:, 0], 30) + echo_of(played[:, 1], 30, seed=2)
+    out = cancel(echo + hiss(), played)
+    assert np.abs(out).max() < 2 * np.abs(echo).max()
+    assert removed_db(echo, out, seconds(6)) > 15
+
+
 def test_a_driver_who_talks_over_it_keeps_their_waveform_and_their_cues(voices):
     driver, late = driver_of(voices[1]), seconds(5)
     driver[seconds(0, 4)] = 0
@@ -105,7 +115,7 @@ def test_a_volume_change_is_followed_at_once(voices, gain):
 
 
 def test_a_prediction_far_under_the_error_is_no_reason_to_turn_the_paths_up():
-    spectra = np.fft.rfft(np.random.default_rng(0).normal(size=(2, 1024)))
+    spectra = as_rows(np.fft.rfft(np.random.default_rng(0).normal(size=(2, 1024))))
     assert volume_ratio(2 * spectra, spectra) == pytest.approx(3)
     assert volume_ratio(spectra, 1e-6 * spectra) == 1
 
@@ -152,6 +162,15 @@ def test_gains_do_not_matter(voices, input_gain, reference_gain):
     heard = echo_of(voices[0], 90) + 0.5 * driver_of(voices[1]) + hiss()
     scaled = cancel(input_gain * heard, reference_gain * voices[0]) / input_gain
     np.testing.assert_allclose(scaled, cancel(heard, voices[0]), atol=1e-5)
+
+
+def test_the_loudest_reference_against_muted_microphones_does_not_overflow(voices):
+    echo = echo_of(voices[0], 30)
+    microphones, reference = echo + hiss(), voices[0].copy()
+    microphones[seconds(0, 1)] = 0
+    reference[seconds(0, 0.5)] = 1e5 * (-1) ** np.arange(SAMPLE_RATE_HZ // 2)
+    assert np.isfinite(out := cancel(microphones, reference)).all()
+    assert removed_db(echo, out, seconds(6)) > 15
 
 
 def test_bad_samples_and_digital_silence_do_no_lasting_harm(voices):

@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from drivetone.dsp import STEP_SAMPLES
+from drivetone.dsp.fft import BIN_COUNT
 from drivetone.enhancement.beams import BEAM_COUNT, DRIVER, PASSENGER, SOURCE_COUNT, TAP_COUNT, Beams
 from drivetone.enhancement.cues import CUE_COUNT, GROUP_COUNT, GROUP_WIDTHS
-from drivetone.enhancement.spectra import BIN_COUNT, Analysis, Synthesis
+from drivetone.enhancement.spectra import Analysis, Synthesis
 from drivetone_export.models.enhancement.loss import speech_loss
 from drivetone_export.models.enhancement.network import SpeechNetwork, blank_memories
 from drivetone_export.models.enhancement.training import excerpts_loss, export_speech_network, heard

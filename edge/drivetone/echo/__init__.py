@@ -1,8 +1,9 @@
-"""Removing the head unit's own playback from the microphones. docs/radio.md describes the method."""
+"""Removing the head unit's own playback from the microphones. docs/radio.md describes the method.
 
-from drivetone.dsp import STEP_SAMPLES
+Spectra are rows as `dsp.fft` lays them out, in single precision.
+"""
 
-FFT_SAMPLES = 2 * STEP_SAMPLES
-BIN_COUNT = STEP_SAMPLES + 1
+import numpy as np
+
 PARTITION_COUNT = 12  # of one step each: 200 ms of delay and 184 ms of the cabin's tail
-TINY_POWER = 1e-24
+TINY_POWER = np.float32(1e-18)  # the loudest possible bin over this still fits single precision

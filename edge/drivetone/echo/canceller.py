@@ -3,15 +3,16 @@
 import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
+from drivetone.dsp.fft import BIN_COUNT, FRAME_SAMPLES, forward, power_at
 from drivetone.dsp.jit import kernel
-from drivetone.echo import BIN_COUNT, FFT_SAMPLES, PARTITION_COUNT, TINY_POWER
+from drivetone.echo import PARTITION_COUNT, TINY_POWER
 from drivetone.echo.evidence import Evidence
 from drivetone.echo.history import Played, audible_steps
 from drivetone.echo.kalman import EchoPaths
 from drivetone.echo.suppressor import Suppressor
 from drivetone.echo.volume import volume_ratio
 
-_EMPHASIS = 0.95  # the frames have no window, so rumble would otherwise leak into every bin
+_EMPHASIS = np.float32(0.95)  # the frames have no window, so rumble would otherwise leak into every bin
 _ECHO_STEPS = PARTITION_COUNT + 2  # from the last sound until `Played` holds only silence
 _LOST_RATIO = 0.5  # so little of the predicted echo is there that its delay may have jumped
 _SEARCH_STEPS = 12
@@ -27,8 +28,11 @@ class EchoCanceller:
     def __init__(self, reference_count: int) -> None:
         self._played, self._paths = Played(reference_count, _EMPHASIS), EchoPaths(reference_count)
         self._evidence, self._suppressor = Evidence(reference_count), Suppressor()
-        self._frames = np.zeros((4, FFT_SAMPLES))  # two errors and two echoes, each after a step of zeros
-        self._last_heard, self._last_removed = np.zeros(2), np.zeros(2)
+        self._echo = np.zeros((2, STEP_SAMPLES), np.float32)
+        self._errors, self._echoes = np.zeros((2, 2, 2 * BIN_COUNT), np.float32)
+        self._powers = np.zeros((3, BIN_COUNT), np.float32)
+        self._error_power, _, self._missed = self._powers
+        self._last_heard, self._last_removed = np.zeros((2, 2), np.float32)
         self._lost_power = self._paths.power()
         self.reset()
 
@@ -52,25 +56,23 @@ class EchoCanceller:
         return out
 
     def _cancel(self, step: Array) -> None:
-        echo = self._paths.predict(self._played)
-        _fill_frames(self._frames, step, echo, self._last_heard)
-        spectra = np.fft.rfft(self._frames)
-        errors, echoes = spectra[:2], spectra[2:]
+        echo, errors, echoes = self._echo, self._errors, self._echoes
+        self._paths.predict(self._played, echo)
+        _analyse(step, echo, self._last_heard, errors, echoes)
         if (ratio := volume_ratio(errors, echoes)) != 1:
             self._follow_change(ratio)
             errors += (1 - ratio) * echoes
             echoes *= ratio
             echo *= ratio
-        error_power = _power(errors)
-        self._notice_unmuting(float(error_power.sum()))
-        in_doubt = self._evidence.raise_doubt(self._paths.variances, self._played, errors, error_power)
-        missed = self._paths.learn(self._played, errors, error_power)
+        self._notice_unmuting(_fill_powers(self._powers, errors, echoes))
+        in_doubt = self._evidence.raise_doubt(self._paths.variances, self._played, errors, self._error_power)
+        is_open = self._paths.learn(self._played, errors, self._error_power, self._missed)
         if self._search_steps:  # the echo may be as strong as before, at any delay
             self._search_steps -= 1
-            missed += (self._lost_power * self._played.powers.max(axis=1)).sum(axis=0) / 2
-        self._suppressor.listen(error_power, _power(echoes), missed)
-        if self._paths.is_open:
-            echo += self._suppressor.unwanted(errors, in_doubt)
+            self._missed += (self._lost_power * self._played.most_power()).sum(axis=0) / 2
+        self._suppressor.listen(self._powers)
+        if is_open:
+            self._suppressor.add_unwanted(errors, in_doubt, echo)
         _subtract(step, echo, self._last_removed)
 
     def _notice_unmuting(self, error: float) -> None:
@@ -88,22 +90,33 @@ class EchoCanceller:
 
 
 @kernel
-def _fill_frames(frames: Array, step: Array, echo: Array, last: Array) -> None:
+def _analyse(step: Array, echo: Array, last: Array, errors: Array, echoes: Array) -> None:
+    """Fill in the spectra of the error and of the echo, each after a step of zeros."""
+    frames = np.zeros((2, FRAME_SAMPLES), np.float32)
     for side in range(2):
-        before = last[side]
         for n in range(STEP_SAMPLES):
-            frames[side, STEP_SAMPLES + n] = step[n, side] - _EMPHASIS * before - echo[side, n]
-            frames[2 + side, STEP_SAMPLES + n], before = echo[side, n], step[n, side]
-        last[side] = before
+            frames[side, STEP_SAMPLES + n] = echo[side, n]
+    forward(frames, echoes)
+    heard = step.reshape(-1)
+    for side in range(2):
+        frames[side, STEP_SAMPLES] = heard[side] - _EMPHASIS * last[side] - echo[side, 0]
+        last[side] = heard[side - 2]
+    for n in range(1, STEP_SAMPLES):
+        frames[0, STEP_SAMPLES + n] = heard[2 * n] - _EMPHASIS * heard[2 * n - 2] - echo[0, n]
+        frames[1, STEP_SAMPLES + n] = heard[2 * n + 1] - _EMPHASIS * heard[2 * n - 1] - echo[1, n]
+    forward(frames, errors)
 
 
 @kernel
-def _power(pair: Array) -> Array:
-    power = np.empty(BIN_COUNT)
+def _fill_powers(powers: Array, errors: Array, echoes: Array) -> float:
+    """Returns the error's total."""
+    total, (error_a, error_b), (echo_a, echo_b) = np.float32(0), (errors[0], errors[1]), (echoes[0], echoes[1])
     for k in range(BIN_COUNT):
-        a, b = pair[0, k], pair[1, k]
-        power[k] = a.real**2 + a.imag**2 + b.real**2 + b.imag**2 + TINY_POWER
-    return power
+        powers[0, k] = power_at(error_a, k) + power_at(error_b, k) + TINY_POWER
+        total += powers[0, k]
+    for k in range(BIN_COUNT):
+        powers[1, k] = power_at(echo_a, k) + power_at(echo_b, k) + TINY_POWER
+    return float(total)
 
 
 @kernel

@@ -8,11 +8,12 @@ import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
 from drivetone.dsp.complex_products import scaled, times_conjugate
-from drivetone.dsp.jit import kernel
+from drivetone.dsp.fft import complex_at, power_at
+from drivetone.dsp.jit import inlined, kernel
 from drivetone.echo import PARTITION_COUNT, TINY_POWER
 from drivetone.echo.history import Played
 
-_KEEP = 0.88  # per step: a memory of about a quarter of a second
+_KEEP = np.float32(0.88)  # per step: a memory of about a quarter of a second
 _TESTED_BINS = 320  # up to 5 kHz
 _LEAST_SCORE = 0.2  # unrelated speech and music reach about 0.16
 _EAGER_SCORE, _EAGER_STEPS = 0.12, 32  # for the second in which a new echo is likely
@@ -21,13 +22,15 @@ _BAND_BINS = 32
 _BAND_COUNT = STEP_SAMPLES // _BAND_BINS
 _DOUBT_PER_SCORE = 2.0
 _FROM_EACH_BAND = 0.05 / _BAND_COUNT  # so that a band in which nothing is played gets no enormous doubt
+_MOST_DOUBT = 1e12  # 120 dB from the reference to the microphones; more could overflow
 _TO_NEIGHBOUR = 0.15  # an echo straddles partitions, and has a tail
 
 
 class Evidence:
     def __init__(self, channel_count: int) -> None:
-        self._cross = np.zeros((channel_count, PARTITION_COUNT, 2, _TESTED_BINS), np.complex128)
-        self._chance = np.zeros((channel_count, PARTITION_COUNT, _TESTED_BINS))
+        # Rows: each microphone's cross-spectrum, real and imaginary, and then the power that chance would give them.
+        self._sums = np.zeros((channel_count, PARTITION_COUNT, 5 * _TESTED_BINS), np.float32)
+        self._scores = np.zeros((channel_count, PARTITION_COUNT))
         self._played_bands = np.zeros((channel_count, PARTITION_COUNT, _BAND_COUNT))
         self._error_bands = np.zeros(_BAND_COUNT)
 
@@ -37,7 +40,7 @@ class Evidence:
         self.expect_new_delay()
 
     def expect_new_delay(self) -> None:
-        self._cross[:] = self._chance[:] = 0
+        self._sums[:] = 0
         self._eager_steps = _EAGER_STEPS
 
     def raise_doubt(self, variances: Array, played: Played, errors: Array, error_power: Array) -> bool:
@@ -45,55 +48,74 @@ class Evidence:
 
         They come from measured powers alone, so neither the input's gain nor the reference's matters.
         """
-        scores = _scores(played.spectra, played.powers, errors, self._cross, self._chance)
-        power = _follow_bands(self._played_bands, self._error_bands, played.powers, error_power)
+        _score(played.spectra, errors, self._sums, self._scores)
+        power = _follow_bands(self._played_bands, self._error_bands, played.spectra, error_power)
         self._eager_steps = max(0, self._eager_steps - 1)
         if power > _ONSET_RISE * self._loudest:
             self._loudest, self._eager_steps = power, _EAGER_STEPS
         least_score = _EAGER_SCORE if self._eager_steps else _LEAST_SCORE
-        return _raise_variances(variances, scores, least_score, self._played_bands, self._error_bands)
+        return _raise_variances(variances, self._scores, least_score, self._played_bands, self._error_bands)
 
 
 @kernel
-def _scores(spectra: Array, powers: Array, errors: Array, cross: Array, chance: Array) -> Array:
+def _score(spectra: Array, errors: Array, sums: Array, scores: Array) -> None:
     """For each channel and delay, how far the cross-spectrum's power exceeds what random phases would give."""
-    whitened, weight = np.empty((2, _TESTED_BINS), np.complex128), np.empty(_TESTED_BINS)
+    whitened, first, second = np.empty(5 * _TESTED_BINS, np.float32), errors[0], errors[1]
     for k in range(_TESTED_BINS):
         # A sine window over the step. Its bare edges would be one click in every bin, and agree by chance.
-        a, b = errors[0, k + 2] - errors[0, k], errors[1, k + 2] - errors[1, k]
-        weight[k] = 1 / (a.real**2 + a.imag**2 + b.real**2 + b.imag**2 + TINY_POWER)
-        whitened[0, k], whitened[1, k] = scaled(a, weight[k]), scaled(b, weight[k])
-    scores = np.empty((len(spectra), PARTITION_COUNT))
-    for channel in range(len(spectra)):
+        a, b = complex_at(first, k + 2) - complex_at(first, k), complex_at(second, k + 2) - complex_at(second, k)
+        weight = np.float32(1) / (_pair_power(a, b) + TINY_POWER)
+        _store(whitened, k, scaled(a, weight), scaled(b, weight), weight)
+    for channel in range(len(sums)):
         for p in range(PARTITION_COUNT):
-            x, power = spectra[channel, p, 1:], powers[channel, p, 1:]
-            sums, expected = cross[channel, p], chance[channel, p]
-            ratio = 0.0
-            for k in range(_TESTED_BINS):  # TINY_POWER keeps denormals out
-                a = scaled(sums[0, k], _KEEP) + times_conjugate(whitened[0, k], x[k]) + TINY_POWER
-                b = scaled(sums[1, k], _KEEP) + times_conjugate(whitened[1, k], x[k]) + TINY_POWER
-                sums[0, k], sums[1, k] = a, b
-                expected[k] = _KEEP**2 * expected[k] + power[k] * weight[k] + TINY_POWER
-                ratio += (a.real**2 + a.imag**2 + b.real**2 + b.imag**2) / expected[k]
+            x, own, ratio = spectra[p, channel], sums[channel, p], np.float32(0)
+            for k in range(_TESTED_BINS):
+                (a, b, chance), (new_a, new_b, weight) = _load(own, k), _load(whitened, k)
+                # TINY_POWER keeps denormals out
+                a = scaled(a, _KEEP) + times_conjugate(new_a, complex_at(x, k + 1)) + complex(TINY_POWER, TINY_POWER)
+                b = scaled(b, _KEEP) + times_conjugate(new_b, complex_at(x, k + 1)) + complex(TINY_POWER, TINY_POWER)
+                chance = _KEEP * _KEEP * chance + power_at(x, k + 1) * weight + TINY_POWER
+                _store(own, k, a, b, chance)
+                ratio += _pair_power(a, b) / chance
             scores[channel, p] = ratio / _TESTED_BINS - 1
-    return scores
+
+
+@inlined
+def _pair_power(a: complex, b: complex) -> float:
+    return a.real * a.real + a.imag * a.imag + b.real * b.real + b.imag * b.imag
+
+
+@inlined
+def _load(rows: Array, k: int) -> tuple[complex, complex, float]:
+    n = _TESTED_BINS
+    return complex(rows[k], rows[n + k]), complex(rows[2 * n + k], rows[3 * n + k]), rows[4 * n + k]
+
+
+@inlined
+def _store(rows: Array, k: int, a: complex, b: complex, power: float) -> None:
+    n = _TESTED_BINS
+    rows[k], rows[n + k], rows[2 * n + k], rows[3 * n + k], rows[4 * n + k] = a.real, a.imag, b.real, b.imag, power
 
 
 @kernel
-def _follow_bands(played_bands: Array, error_bands: Array, powers: Array, error_power: Array) -> float:
+def _follow_bands(played_bands: Array, error_bands: Array, spectra: Array, error_power: Array) -> float:
     """Returns the playback's recent power."""
     total = 0.0
     for band in range(_BAND_COUNT):
-        error_bands[band] *= _KEEP
-        for k in range(band * _BAND_BINS, (band + 1) * _BAND_BINS):
-            error_bands[band] += error_power[k]
-        for channel in range(len(powers)):
-            own = played_bands[channel]
-            for p in range(PARTITION_COUNT - 1, 0, -1):
+        error = np.float32(0)
+        for k in range(_BAND_BINS):
+            error += error_power[band * _BAND_BINS + k]
+        error_bands[band] = _KEEP * error_bands[band] + error
+    for channel in range(len(played_bands)):
+        own, newest = played_bands[channel], spectra[0, channel]
+        for p in range(PARTITION_COUNT - 1, 0, -1):
+            for band in range(_BAND_COUNT):
                 own[p, band] = own[p - 1, band]
-            own[0, band] = _KEEP * own[0, band] + TINY_POWER
-            for k in range(band * _BAND_BINS, (band + 1) * _BAND_BINS):
-                own[0, band] += powers[channel, 0, k]
+        for band in range(_BAND_COUNT):
+            power = TINY_POWER
+            for k in range(_BAND_BINS):
+                power += power_at(newest, band * _BAND_BINS + k)
+            own[0, band] = _KEEP * own[0, band] + power
             total += own[0, band]
     return total
 
@@ -112,7 +134,7 @@ def _raise_variances(
             for band in range(_BAND_COUNT):
                 path_power = scores[channel, p] * (error_bands[band] + least_error) / (own[band] + least_played)
                 for near in range(max(p - 1, 0), min(p + 4, PARTITION_COUNT)):
-                    doubt = _DOUBT_PER_SCORE * path_power * _TO_NEIGHBOUR ** abs(near - p)
+                    doubt = np.float32(min(_DOUBT_PER_SCORE * path_power, _MOST_DOUBT) * _TO_NEIGHBOUR ** abs(near - p))
                     for k in range(band * _BAND_BINS, (band + 1) * _BAND_BINS):
                         variances[channel, near, k] = max(variances[channel, near, k], doubt)
     return found

@@ -3,31 +3,41 @@
 import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
+from drivetone.dsp.fft import BIN_COUNT, FRAME_SAMPLES, forward
 from drivetone.dsp.jit import kernel
 from drivetone.dsp.samples import LARGEST_SAMPLE
-from drivetone.echo import BIN_COUNT, FFT_SAMPLES, PARTITION_COUNT
+from drivetone.echo import PARTITION_COUNT
 
 _SILENT_PEAK = np.float32(1.5 / 32768)  # just over the dither of 16-bit audio
 
 
 class Played:
-    """`spectra` and `powers` are (channels, partitions, bins), with the newest step first.
+    """`spectra` is (partitions, 2, 2 * bins), with the newest step first.
 
     Stereo is kept as its sum and difference: left and right are too alike for a filter to tell their paths apart.
+    Mono has only the first of the two.
     """
 
-    def __init__(self, channel_count: int, emphasis: float) -> None:
+    def __init__(self, channel_count: int, emphasis: np.float32) -> None:
         self._emphasis = emphasis
-        self._frame, self._last = np.zeros((channel_count, FFT_SAMPLES)), np.zeros(channel_count)
-        self.spectra = np.zeros((channel_count, PARTITION_COUNT, BIN_COUNT), np.complex128)
-        self.powers = np.zeros(self.spectra.shape)
+        self._frames, self._last = np.zeros((2, FRAME_SAMPLES), np.float32), np.zeros(channel_count, np.float32)
+        # Each step is kept twice, so that the latest are always one slice.
+        self._ring = np.zeros((2 * PARTITION_COUNT, 2, 2 * BIN_COUNT), np.float32)
+        self.reset()
 
     def reset(self) -> None:
-        self._frame[:] = self._last[:] = self.spectra[:] = self.powers[:] = 0
+        self._frames[:] = self._last[:] = self._ring[:] = self._newest = 0
+        self.spectra = self._ring[:PARTITION_COUNT]
 
     def append(self, step: Array) -> None:
-        _slide(self._frame, step, self._last, self._emphasis)
-        _push(self.spectra, self.powers, np.fft.rfft(self._frame))
+        self._newest = (self._newest - 1) % PARTITION_COUNT
+        _push(self._frames, step, self._last, self._emphasis, self._ring, self._newest)
+        self.spectra = self._ring[self._newest : self._newest + PARTITION_COUNT]
+
+    def most_power(self) -> Array:
+        """In any of the partitions, (channels, bins)."""
+        squares = np.square(self.spectra[:, : len(self._last)])
+        return (squares[..., :BIN_COUNT] + squares[..., BIN_COUNT:]).max(axis=0)
 
 
 @kernel
@@ -44,23 +54,18 @@ def audible_steps(reference: Array) -> Array:
 
 
 @kernel
-def _slide(frame: Array, step: Array, last: Array, emphasis: float) -> None:
-    for channel in range(len(frame)):
-        before = last[channel]
+def _push(frames: Array, step: Array, last: Array, emphasis: np.float32, ring: Array, newest: int) -> None:
+    samples = np.empty(STEP_SAMPLES + 1, np.float32)
+    for channel in range(len(last)):
+        samples[0], sign = last[channel], np.float32(1 - 2 * channel)
         for n in range(STEP_SAMPLES):
-            sample = step[n, 0] + (1 - 2 * channel) * step[n, -1]
-            sample = sample if abs(sample) <= LARGEST_SAMPLE else 0  # also NaN
-            frame[channel, n] = frame[channel, STEP_SAMPLES + n]
-            frame[channel, STEP_SAMPLES + n], before = sample - emphasis * before, sample
-        last[channel] = before
-
-
-@kernel
-def _push(spectra: Array, powers: Array, newest: Array) -> None:
-    for channel in range(len(spectra)):
-        x, power = spectra[channel], powers[channel]
-        for p in range(PARTITION_COUNT - 1, 0, -1):
-            for k in range(BIN_COUNT):
-                x[p, k], power[p, k] = x[p - 1, k], power[p - 1, k]
-        for k in range(BIN_COUNT):
-            x[0, k], power[0, k] = newest[channel, k], newest[channel, k].real ** 2 + newest[channel, k].imag ** 2
+            sample = step[n, 0] + sign * step[n, -1]
+            samples[n + 1] = sample if abs(sample) <= LARGEST_SAMPLE else np.float32(0)  # also NaN
+        for n in range(STEP_SAMPLES):
+            frames[channel, n] = frames[channel, STEP_SAMPLES + n]
+            frames[channel, STEP_SAMPLES + n] = samples[n + 1] - emphasis * samples[n]
+        last[channel] = samples[STEP_SAMPLES]
+    forward(frames, ring[newest])
+    for channel in range(len(last)):
+        for n in range(2 * BIN_COUNT):
+            ring[newest + PARTITION_COUNT, channel, n] = ring[newest, channel, n]

@@ -4,13 +4,14 @@ import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
 from drivetone.dsp.complex_products import scaled, times, times_conjugate
+from drivetone.dsp.fft import BIN_COUNT, FRAME_SAMPLES, complex_at, forward, inverse, power_at, put
 from drivetone.dsp.jit import kernel
-from drivetone.echo import BIN_COUNT, FFT_SAMPLES, PARTITION_COUNT
+from drivetone.echo import PARTITION_COUNT
 from drivetone.echo.history import Played
 
-_DISTURBANCE_KEEP = 0.7
-_OBSERVED_SHARE = 0.45  # one half of the frame is observed, and speech repeats itself a little
-_DRIFT = 1e-5  # of a path's power, per step
+_DISTURBANCE_RATE = np.float32(0.3)
+_OBSERVED_SHARE = np.float32(0.45)  # one half of the frame is observed, and speech repeats itself a little
+_DRIFT = np.float32(1e-5)  # of a path's power, per step
 
 
 class EchoPaths:
@@ -20,84 +21,107 @@ class EchoPaths:
     """
 
     def __init__(self, channel_count: int) -> None:
-        self._weights = np.zeros((channel_count, PARTITION_COUNT, 2, BIN_COUNT), np.complex128)
-        self.variances = np.zeros((channel_count, PARTITION_COUNT, BIN_COUNT))
-        self._disturbance = np.zeros(BIN_COUNT)
+        self._weights = np.zeros((channel_count, PARTITION_COUNT, 2, 2 * BIN_COUNT), np.float32)
+        self.variances = np.zeros((channel_count, PARTITION_COUNT, BIN_COUNT), np.float32)
+        self._disturbance = np.zeros(BIN_COUNT, np.float32)
         self._unconstrained = np.zeros((channel_count, PARTITION_COUNT))
         self.reset()
 
     def reset(self) -> None:
         self._weights[:] = self.variances[:] = self._disturbance[:] = self._unconstrained[:] = 0
 
-    @property
-    def is_open(self) -> bool:
-        return bool(self.variances[:, :, 0].any())
-
     def power(self) -> Array:
         """The paths' power gain in each bin, (channels, bins)."""
-        return (np.abs(self._weights) ** 2).sum(axis=(1, 2))
+        return np.square(self._weights).reshape(len(self._weights), -1, BIN_COUNT).sum(axis=1)
 
-    def predict(self, played: Played) -> Array:
-        """The echo in this step, (2, samples)."""
-        return np.fft.irfft(_predict(self._weights, self.variances, played.spectra))[:, STEP_SAMPLES:]
+    def predict(self, played: Played, echo: Array) -> None:
+        """Fill in the echo of this step, (2, samples)."""
+        _predict(self._weights, self.variances, played.spectra, echo)
 
     def scale(self, gain: float) -> None:
         self._weights *= gain
         self.variances *= gain**2
 
-    def learn(self, played: Played, errors: Array, error_power: Array) -> Array:
-        """Take this step's error spectra (2, bins), and return the power of the echo that they probably hold."""
-        missed = _missed_power(self.variances, played.powers)
-        self._disturbance += (1 - _DISTURBANCE_KEEP) * (error_power - self._disturbance)
-        total = missed + self._disturbance
-        _update(self._weights, self.variances, self._unconstrained, played.spectra, played.powers, errors, total)
-        # Each partition must stay one step long. Trimming only the one that has changed most is nearly as good.
-        worst = divmod(int(self._unconstrained.argmax()), PARTITION_COUNT)
-        if self._unconstrained[worst]:
-            self._weights[worst] = np.fft.rfft(np.fft.irfft(self._weights[worst])[:, :STEP_SAMPLES], FFT_SAMPLES)
-            self._unconstrained[worst] = 0
-        return missed
+    def learn(self, played: Played, errors: Array, error_power: Array, missed: Array) -> bool:
+        """Take this step's two error spectra, and fill in the power of the echo that they probably hold.
+
+        Returns whether any partition is open.
+        """
+        state = self._weights, self.variances, self._disturbance, self._unconstrained
+        return _learn(*state, played.spectra, errors, error_power, missed)  # type: ignore[no-any-return]
 
 
 @kernel
-def _predict(weights: Array, variances: Array, spectra: Array) -> Array:
-    echoes = np.zeros((2, BIN_COUNT), np.complex128)
-    for channel in range(len(spectra)):
+def _predict(weights: Array, variances: Array, spectra: Array, echo: Array) -> None:
+    echoes = np.zeros((2, 2 * BIN_COUNT), np.float32)
+    for channel in range(len(weights)):
         for p in range(PARTITION_COUNT):
-            if variances[channel, p, 0]:
-                x, w = spectra[channel, p], weights[channel, p]
-                for side in range(2):
-                    for k in range(BIN_COUNT):
-                        echoes[side, k] += times(w[side, k], x[k])
-    return echoes
-
-
-@kernel
-def _missed_power(variances: Array, powers: Array) -> Array:
-    missed = np.zeros(BIN_COUNT)
-    for channel in range(len(powers)):
-        for p in range(PARTITION_COUNT):
-            if variances[channel, p, 0]:
+            for side in range(2 if variances[channel, p, 0] else 0):
+                x, w, total = spectra[p, channel], weights[channel, p, side], echoes[side]
                 for k in range(BIN_COUNT):
-                    missed[k] += variances[channel, p, k] * powers[channel, p, k]
-    return missed
+                    put(total, k, complex_at(total, k) + times(complex_at(w, k), complex_at(x, k)))
+    inverse(echoes, echo)
 
 
 @kernel
-def _update(
-    weights: Array, variances: Array, moved: Array, spectra: Array, powers: Array, errors: Array, total: Array
-) -> None:
-    for channel in range(len(spectra)):
+def _learn(
+    weights: Array,
+    variances: Array,
+    disturbance: Array,
+    moved: Array,
+    spectra: Array,
+    errors: Array,
+    error_power: Array,
+    missed: Array,
+) -> bool:
+    reciprocal, is_open = np.empty(BIN_COUNT, np.float32), False
+    for k in range(BIN_COUNT):
+        missed[k] = 0
+    for channel in range(len(weights)):
         for p in range(PARTITION_COUNT):
-            if not variances[channel, p, 0]:
-                continue
-            x, power, v, w = spectra[channel, p], powers[channel, p], variances[channel, p], weights[channel, p]
-            shares = 0.0
-            for k in range(BIN_COUNT):
-                step = v[k] / total[k]
-                gain, share = scaled(x[k], step), step * power[k]
-                a, b = w[0, k] + times_conjugate(errors[0, k], gain), w[1, k] + times_conjugate(errors[1, k], gain)
-                w[0, k], w[1, k] = a, b
-                v[k] = v[k] * (1 - _OBSERVED_SHARE * share) + _DRIFT * (a.real**2 + a.imag**2 + b.real**2 + b.imag**2)
-                shares += share
-            moved[channel, p] += shares
+            if variances[channel, p, 0]:
+                x, is_open = spectra[p, channel], True
+                for k in range(BIN_COUNT):
+                    missed[k] += variances[channel, p, k] * power_at(x, k)
+    for k in range(BIN_COUNT):
+        disturbance[k] += _DISTURBANCE_RATE * (error_power[k] - disturbance[k])
+        reciprocal[k] = np.float32(1) / (missed[k] + disturbance[k])
+    worst = (0, 0)
+    for channel in range(len(weights)):
+        for p in range(PARTITION_COUNT):
+            if variances[channel, p, 0]:
+                own = weights[channel, p], variances[channel, p], spectra[p, channel]
+                moved[channel, p] += _update(*own, errors, reciprocal)
+            worst = (channel, p) if moved[channel, p] > moved[worst] else worst
+    # Each partition must stay one step long. Trimming only the one that has changed most is nearly as good.
+    if moved[worst]:
+        _trim(weights[worst])
+        moved[worst] = 0
+    return is_open
+
+
+@kernel
+def _update(weights: Array, variances: Array, x: Array, errors: Array, reciprocal: Array) -> float:
+    """One partition's. Returns how far it has moved."""
+    steps, shares = np.empty(BIN_COUNT, np.float32), np.float32(0)
+    for k in range(BIN_COUNT):
+        steps[k] = variances[k] * reciprocal[k]
+        share = steps[k] * power_at(x, k)
+        variances[k] *= np.float32(1) - _OBSERVED_SHARE * share
+        shares += share
+    for side in range(2):
+        w, error = weights[side], errors[side]
+        for k in range(BIN_COUNT):
+            put(w, k, complex_at(w, k) + times_conjugate(complex_at(error, k), scaled(complex_at(x, k), steps[k])))
+            variances[k] += _DRIFT * power_at(w, k)
+    return float(shares)
+
+
+@kernel
+def _trim(weights: Array) -> None:
+    responses = np.empty((2, FRAME_SAMPLES), np.float32)
+    inverse(weights, responses)
+    for side in range(2):
+        for n in range(STEP_SAMPLES, FRAME_SAMPLES):
+            responses[side, n] = 0
+    forward(responses, weights)

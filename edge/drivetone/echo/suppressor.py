@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
-from drivetone.dsp.complex_products import scaled
+from drivetone.dsp.fft import BIN_COUNT, inverse
 from drivetone.dsp.jit import kernel
-from drivetone.echo import BIN_COUNT
 
 _BAND_BINS = 8
 _BAND_COUNT = STEP_SAMPLES // _BAND_BINS
@@ -39,39 +38,39 @@ class Suppressor:
     """Harsh while only the playback is heard, and gentle while someone speaks."""
 
     def __init__(self) -> None:
-        self._hiss = np.exp(2j * np.pi * np.random.default_rng(0).random(_HISS_BINS + 2 * BIN_COUNT))
+        phases = 2 * np.pi * np.random.default_rng(0).random(_HISS_BINS + 2 * BIN_COUNT)
+        self._hiss = np.stack([np.cos(phases), np.sin(phases)]).astype(np.float32)
         self._bands = np.zeros((3, _BAND_COUNT))  # the powers of the error, the echo and the missed echo
         self._smoothed, self._floor, self._residual = np.zeros((3, _BAND_COUNT))
-        self._unwanted = np.zeros((2, BIN_COUNT), np.complex128)
         self.reset()
 
     def reset(self) -> None:
         self._smoothed[:], self._floor[:] = 0, np.inf
         self._hiss_at = self._gentle_steps = 0
 
-    def listen(self, error_power: Array, echo_power: Array, missed: Array) -> None:
-        """Take one step's powers, each (bins,)."""
-        _measure(self._bands, self._smoothed, self._floor, error_power, echo_power, missed)
+    def listen(self, powers: Array) -> None:
+        """Take one step's powers (3, bins): of the error, the echo and the missed echo."""
+        _measure(self._bands, self._smoothed, self._floor, powers)
 
-    def unwanted(self, errors: Array, in_doubt: bool) -> Array:
-        """What to subtract from that step, (2, samples). Nobody is taken to speak while the paths are in doubt."""
+    def add_unwanted(self, errors: Array, in_doubt: bool, echo: Array) -> None:
+        """Add to that step's `echo` what else to subtract. Nobody is taken to speak while the paths are in doubt."""
         speaks = _estimate(self._residual, self._bands, self._floor, *_HARSH) > _LEAST_VOICE_SHARE
         self._gentle_steps = 0 if in_doubt else _GENTLE_STEPS if speaks else max(0, self._gentle_steps - 1)
         if self._gentle_steps:
             _estimate(self._residual, self._bands, self._floor, *_GENTLE)
         self._hiss_at = (self._hiss_at + 2 * BIN_COUNT) % _HISS_BINS
-        _cut_and_fill(self._unwanted, errors, self._hiss[self._hiss_at :], self._bands[0], self._residual, self._floor)
-        return np.fft.irfft(self._unwanted)[:, STEP_SAMPLES:]
+        _cut_and_fill(echo, errors, self._hiss, self._hiss_at, self._bands, self._residual, self._floor)
 
 
 @kernel
-def _measure(bands: Array, smoothed: Array, floor: Array, error_power: Array, echo_power: Array, missed: Array) -> None:
+def _measure(bands: Array, smoothed: Array, floor: Array, powers: Array) -> None:
     for band in range(_BAND_COUNT):
-        error = echo = miss = 0.0
-        for k in range(band * _BAND_BINS, (band + 1) * _BAND_BINS):
-            error, echo, miss = error + error_power[k], echo + echo_power[k], miss + missed[k]
-        bands[0, band], bands[1, band], bands[2, band] = error, echo, miss
-        smoothed[band] += (_SMOOTHING_RATE if smoothed[band] else 1.0) * (error - smoothed[band])
+        for row in range(3):
+            total = np.float32(0)
+            for k in range(_BAND_BINS):
+                total += powers[row, band * _BAND_BINS + k]
+            bands[row, band] = total
+        smoothed[band] += (_SMOOTHING_RATE if smoothed[band] else 1.0) * (bands[0, band] - smoothed[band])
         floor[band] = min(floor[band] * _FLOOR_RISE, smoothed[band])
 
 
@@ -89,20 +88,33 @@ def _estimate(residual: Array, bands: Array, floor: Array, missed: float, echo: 
 
 
 @kernel
-def _cut_and_fill(out: Array, errors: Array, hiss: Array, power: Array, residual: Array, floor: Array) -> None:
+def _cut_and_fill(
+    echo: Array, errors: Array, hiss: Array, hiss_at: int, bands: Array, residual: Array, floor: Array
+) -> None:
     """Gains glide from the middle of one band to the next: a short filter smears little past the step's edges."""
-    cut = fill = 0.0
+    f, early = np.float32, _BAND_BINS // 2  # the gains start half a band before the first bin
+    cuts, fills = np.empty(STEP_SAMPLES + _BAND_BINS, np.float32), np.empty(STEP_SAMPLES + _BAND_BINS, np.float32)
+    cut = fill = f(0)
     for edge in range(_BAND_COUNT + 1):
         band = min(edge, _BAND_COUNT - 1)
-        share = min(1.0, residual[band] / power[band])
-        next_cut = 1 - np.sqrt(1 - share)
-        next_fill = np.sqrt(share * min(power[band], _NOISE_OVER_FLOOR * floor[band]) / _BAND_BINS)
+        share = min(1.0, residual[band] / bands[0, band])
+        next_cut = f(1 - np.sqrt(1 - share))
+        next_fill = f(np.sqrt(share * min(bands[0, band], _NOISE_OVER_FLOOR * floor[band]) / _BAND_BINS))
         if edge == 0:
             cut, fill = next_cut, next_fill
-        first = edge * _BAND_BINS - _BAND_BINS // 2
-        for k in range(max(first, 0), min(first + _BAND_BINS, BIN_COUNT)):
-            along = (k - first + 0.5) / _BAND_BINS
-            own_cut, own_fill = cut + along * (next_cut - cut), fill + along * (next_fill - fill)
-            for side in range(2):
-                out[side, k] = scaled(errors[side, k], own_cut) + scaled(hiss[2 * k + side], own_fill)
+        for k in range(_BAND_BINS):
+            along = f((k + 0.5) / _BAND_BINS)
+            cuts[edge * _BAND_BINS + k] = cut + along * (next_cut - cut)
+            fills[edge * _BAND_BINS + k] = fill + along * (next_fill - fill)
         cut, fill = next_cut, next_fill
+    spectra, unwanted = np.empty_like(errors), np.empty_like(echo)
+    for side in range(2):
+        for part in range(2):
+            noise = hiss[part, hiss_at + side :]
+            for k in range(BIN_COUNT):
+                error = errors[side, part * BIN_COUNT + k]
+                spectra[side, part * BIN_COUNT + k] = error * cuts[early + k] + noise[2 * k] * fills[early + k]
+    inverse(spectra, unwanted)
+    for side in range(2):
+        for n in range(STEP_SAMPLES):
+            echo[side, n] += unwanted[side, n]

@@ -1,6 +1,10 @@
 """Following a volume control that comes after the point where the reference is taken."""
 
+import numpy as np
+
 from drivetone.dsp import STEP_SAMPLES, Array
+from drivetone.dsp.complex_products import times_conjugate
+from drivetone.dsp.fft import complex_at, power_at
 from drivetone.dsp.jit import kernel
 from drivetone.echo import TINY_POWER
 
@@ -13,21 +17,21 @@ _LEAST_RATIO, _MOST_RATIO = 0.1, 10.0  # for one step; the paths keep their shap
 
 @kernel
 def volume_ratio(errors: Array, echoes: Array) -> float:
-    """The echo against its prediction, from one step's spectra (2, bins); 1 unless the error plainly follows it."""
+    """The echo against its prediction, from one step's two spectra; 1 unless the error plainly follows it."""
+    f, (error_a, error_b), (echo_a, echo_b) = np.float32, (errors[0], errors[1]), (echoes[0], echoes[1])
     shared = spread = predicted = 0.0
-    for first in range(0, STEP_SAMPLES, _BAND_BINS):
-        products = squares = error = echo = 0.0
+    for band in range(STEP_SAMPLES // _BAND_BINS):
+        first, error, echo, products, squares = band * _BAND_BINS, f(0), f(0), f(0), f(0)
         for k in range(first, first + _BAND_BINS):
-            product = 0.0
-            for side in range(2):
-                e, y = errors[side, k], echoes[side, k]
-                product += e.real * y.real + e.imag * y.imag
-                error += e.real * e.real + e.imag * e.imag
-                echo += y.real * y.real + y.imag * y.imag
+            error += power_at(error_a, k) + power_at(error_b, k)
+            echo += power_at(echo_a, k) + power_at(echo_b, k)
+        weight = f(1) / (error + echo + TINY_POWER)  # bands that the driver fills count for little
+        for k in range(first, first + _BAND_BINS):
+            a = times_conjugate(complex_at(error_a, k), complex_at(echo_a, k))
+            b = times_conjugate(complex_at(error_b, k), complex_at(echo_b, k))
+            product = weight * (a.real + b.real)
             products, squares = products + product, squares + product * product
-        weight = 1 / (error + echo + TINY_POWER)  # bands that the driver fills count for little
-        shared, predicted = shared + weight * products, predicted + weight * echo
-        spread += weight * weight * squares
+        shared, spread, predicted = shared + float(products), spread + float(squares), predicted + float(weight * echo)
     plain = predicted >= _LEAST_PREDICTED_BANDS and shared * shared > _LEAST_SIGNIFICANCE**2 * spread
     if not plain or abs(shared) < _LEAST_CHANGE * predicted:
         return 1.0

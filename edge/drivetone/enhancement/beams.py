@@ -3,15 +3,15 @@
 Seats do not move, so each source's covariance is kept for the whole drive and is forgotten only as that source is
 heard again. A filter weighs both microphones in two frames, which lets it cancel echoes as well as the direct sound.
 
-The kernels keep a row of complex numbers as its real parts and then its imaginary parts, so that they vectorise.
+The kernels keep rows of complex numbers as `dsp.fft` lays them out.
 """
 
 import numpy as np
 
 from drivetone.dsp import Array
 from drivetone.dsp.complex_products import times, times_conjugate
+from drivetone.dsp.fft import BIN_COUNT, complex_at, put
 from drivetone.dsp.jit import inlined, kernel
-from drivetone.enhancement.spectra import BIN_COUNT
 
 TAP_COUNT = 4
 DRIVER, PASSENGER, ROAD, RECENT = range(4)  # the sources; the last is whatever else was heard a moment ago
@@ -53,20 +53,10 @@ class Beams:
         _accumulate(self.sums, spectra, speech, weights, unit_powers, _MEMORY_FRAMES)
 
 
-@inlined
-def complex_at(row: Array, k: int) -> complex:
-    return np.complex64(complex(row[k], row[_B + k]))  # type: ignore[return-value]
-
-
-@inlined
-def _put(row: Array, k: int, value: complex) -> None:
-    row[k], row[_B + k] = value.real, value.imag
-
-
 @kernel
 def _split(spectrum: Array, row: Array) -> None:
     for k in range(_B):
-        _put(row, k, spectrum[k])
+        put(row, k, spectrum[k])
 
 
 @kernel
@@ -79,7 +69,7 @@ def _apply(filters: Array, spectra: Array) -> Array:
         for tap in range(TAP_COUNT):
             weights, heard = filters[beam, tap], taps[tap]
             for k in range(_B):
-                _put(total, k, complex_at(total, k) + times_conjugate(complex_at(heard, k), complex_at(weights, k)))
+                put(total, k, complex_at(total, k) + times_conjugate(complex_at(heard, k), complex_at(weights, k)))
         for k in range(_B):
             out[beam, k] = complex_at(total, k)
     return out
@@ -101,7 +91,7 @@ def _accumulate(sums: Array, spectra: Array, speech: Array, weights: Array, unit
         for column in range(row, TAP_COUNT + 1):
             first, second = taps[row], taps[column]
             for k in range(_B):
-                _put(product, k, times_conjugate(complex_at(first, k), complex_at(second, k)))
+                put(product, k, times_conjugate(complex_at(first, k), complex_at(second, k)))
             for source in range(SOURCE_COUNT):
                 total = sums[source, row, column]
                 for k in range(_B):
@@ -188,4 +178,4 @@ def _scale(row: Array, gains: Array, out: Array) -> None:
 @inlined
 def _subtract_product(target: Array, first: Array, second: Array) -> None:
     for k in range(_B):
-        _put(target, k, complex_at(target, k) - times(complex_at(first, k), complex_at(second, k)))
+        put(target, k, complex_at(target, k) - times(complex_at(first, k), complex_at(second, k)))

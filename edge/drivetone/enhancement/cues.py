@@ -4,14 +4,17 @@ import numpy as np
 
 from drivetone.dsp import BAND_COUNT, Array
 from drivetone.dsp.complex_products import scaled, times, times_conjugate
+from drivetone.dsp.fft import BIN_COUNT, complex_at
 from drivetone.dsp.gammatone import CENTRE_HZ
 from drivetone.dsp.jit import inlined, kernel
-from drivetone.enhancement.beams import DRIVER, PASSENGER, PRIOR_FRAMES, complex_at
-from drivetone.enhancement.spectra import BIN_COUNT, BIN_HZ
+from drivetone.dsp.logarithms import log
+from drivetone.enhancement.beams import DRIVER, PASSENGER, PRIOR_FRAMES
+from drivetone.enhancement.spectra import BIN_HZ
 from drivetone.separation.mask import DRIVER_SPEAKS, PASSENGER_SPEAKS
 
 # Single bins to 1.4 kHz, where harmonics tell voices apart, then wider groups.
-GROUP_WIDTHS = np.r_[[1] * 88, [2] * 28, [4] * 20, [12] * 23, 13]
+_RUNS = (1, 88), (2, 28), (4, 20), (12, 23), (13, 1)  # a width in bins, and how many groups have it
+GROUP_WIDTHS = np.concatenate([[width] * count for width, count in _RUNS])
 GROUP_STARTS = np.cumsum(GROUP_WIDTHS) - GROUP_WIDTHS
 GROUP_COUNT = len(GROUP_WIDTHS)
 GROUP_HZ = np.add.reduceat(BIN_HZ, GROUP_STARTS) / GROUP_WIDTHS
@@ -20,7 +23,9 @@ CUE_COUNT = 32
 MASK_CUE, MASK_CUE_SCALE = 26, 0.25  # the band mask's logit at the middle of the frame
 SILENT_POWER = np.float32(1e-18)
 
-_BANDS_TO_GROUPS = np.stack([np.interp(GROUP_HZ, CENTRE_HZ, band) for band in np.eye(BAND_COUNT)]).astype(np.float32)
+_BAND_POSITIONS = np.interp(GROUP_HZ, CENTRE_HZ, np.arange(BAND_COUNT))
+_BAND_BELOW = np.minimum(_BAND_POSITIONS, BAND_COUNT - 2).astype(np.uint8)
+_BEYOND_BAND = (_BAND_POSITIONS - _BAND_BELOW).astype(np.float32)
 _POSITIONS = (GROUP_HZ / 2000 - 1).astype(np.float32)
 
 # The first row of each kind of cue. Powers come first: the first microphone's now, the second's, the first's earlier.
@@ -30,6 +35,7 @@ _SEAT_REAL_ROWS, _SEAT_IMAGINARY_ROWS, _SEAT_HEARD_ROWS = 19, 21, 23  # where ea
 _ROW_COUNT = MASK_CUE - 1
 
 
+@kernel
 def frame_cues(
     spectra: Array,
     beams: Array,
@@ -45,13 +51,19 @@ def frame_cues(
     `levels` (3, bins) are the usual powers of the driver, the passenger and the road; `steering` (bins,) turns the
     driver's direct sound to zero phase; `hops` are the mask network's last three outputs.
     """
-    logits = MASK_CUE_SCALE * np.log((hops + np.float32(1e-3)) / (np.float32(1.001) - hops))
-    pooled = _pooled(_bin_rows(spectra, beams, null_depths, sums, levels, steering))
-    cues = _differences(pooled, np.log(pooled[:_POWER_COUNT]))  # NumPy's logarithm is vectorised, and Numba's is not
-    cues[MASK_CUE - 1 : MASK_CUE + 2] = logits[:, :BAND_COUNT] @ _BANDS_TO_GROUPS
-    cues[-4:-2] = logits[-1, DRIVER_SPEAKS : PASSENGER_SPEAKS + 1, None]
-    cues[-2], cues[-1] = seat_known, _POSITIONS
-    return cues
+    cues = _differences(_pooled(_bin_rows(spectra, beams, null_depths, sums, levels, steering)))
+    logits = np.empty_like(hops)
+    for hop in range(len(hops)):
+        for n in range(hops.shape[1]):
+            odds = (hops[hop, n] + np.float32(1e-3)) / (np.float32(1.001) - hops[hop, n])
+            logits[hop, n] = np.float32(MASK_CUE_SCALE) * log(odds)
+        for group in range(GROUP_COUNT):
+            below, above = logits[hop, _BAND_BELOW[group]], logits[hop, _BAND_BELOW[group] + 1]
+            cues[MASK_CUE - 1 + hop, group] = below + _BEYOND_BAND[group] * (above - below)
+    for group in range(GROUP_COUNT):
+        cues[-4, group], cues[-3, group] = logits[-1, DRIVER_SPEAKS], logits[-1, PASSENGER_SPEAKS]
+        cues[-2, group], cues[-1, group] = seat_known, _POSITIONS[group]
+    return cues  # type: ignore[no-any-return]
 
 
 @inlined
@@ -89,23 +101,41 @@ def _bin_rows(spectra: Array, beams: Array, null_depths: Array, sums: Array, lev
 
 @kernel
 def _pooled(rows: Array) -> Array:
-    pooled = np.zeros((_ROW_COUNT, GROUP_COUNT), np.float32)
-    for group in range(GROUP_COUNT):
-        share = np.float32(1 / GROUP_WIDTHS[group])
-        for k in range(GROUP_STARTS[group], GROUP_STARTS[group] + GROUP_WIDTHS[group]):
-            for row in range(_ROW_COUNT):
-                pooled[row, group] += share * rows[row, k]
+    pooled = np.empty((_ROW_COUNT, GROUP_COUNT), np.float32)
+    for row in range(_ROW_COUNT):
+        # Written out, so that each run's width is a constant to the compiler.
+        at = _pool_run(rows, pooled, row, (0, 0), _RUNS[0])
+        at = _pool_run(rows, pooled, row, at, _RUNS[1])
+        at = _pool_run(rows, pooled, row, at, _RUNS[2])
+        at = _pool_run(rows, pooled, row, at, _RUNS[3])
+        _pool_run(rows, pooled, row, at, _RUNS[4])
     return pooled
 
 
+@inlined
+def _pool_run(rows: Array, pooled: Array, row: int, at: tuple[int, int], run: tuple[int, int]) -> tuple[int, int]:
+    """`at` is the first bin and the first group. Returns those of the next run."""
+    (first_bin, first_group), (width, count) = at, run
+    for group in range(count):
+        total = np.float32(0)
+        for k in range(width):
+            total += rows[row, first_bin + group * width + k]
+        pooled[row, first_group + group] = total / np.float32(width)
+    return first_bin + count * width, first_group + count
+
+
 @kernel
-def _differences(pooled: Array, logs: Array) -> Array:
+def _differences(pooled: Array) -> Array:
     """Each power against the first microphone's, that against its own mean, and cross-powers as coherences."""
     f = np.float32
-    cues, mean = np.empty((CUE_COUNT, GROUP_COUNT), np.float32), f(sum(logs[0]) / GROUP_COUNT)
+    cues, first, mean = np.empty((CUE_COUNT, GROUP_COUNT), np.float32), np.empty(GROUP_COUNT, np.float32), f(0)
+    for group in range(GROUP_COUNT):
+        first[group] = log(pooled[0, group])
+        mean += first[group] / f(GROUP_COUNT)
     for row in range(_POWER_COUNT):
         for group in range(GROUP_COUNT):
-            cues[row, group] = f(0.3) * min(max(logs[row, group] - (logs[0, group] if row else mean), f(-12)), f(12))
+            level = log(pooled[row, group]) - (first[group] if row else mean)
+            cues[row, group] = f(0.3) * min(max(level, f(-12)), f(12))
     for row in range(_POWER_COUNT, _ROW_COUNT):
         for group in range(GROUP_COUNT):
             cues[row, group] = pooled[row, group]
