@@ -51,6 +51,13 @@ def test_a_suspend_clears_the_alert_and_forgets_the_driver(rig, clock, speech, f
     assert len(forgotten) == 1 and not rig.find(reason="clock_jumped")
 
 
+def test_scratch_memory_is_given_back_once_after_the_talk_has_stopped(rig, speech, monkeypatch):
+    calls = []
+    monkeypatch.setattr(listener, "return_free_memory", lambda: calls.append(rig.pipeline.consumed_s))
+    rig.run(rig.play(np.pad(speech, [(0, 25 * 16_000), (0, 0)])))
+    assert calls == pytest.approx([rig.find(final=True)[-1]["at"] + listener.RESTED_S], abs=0.6)
+
+
 def test_new_driver_forgets_the_driver(rig, forgotten):
     rig.run([Command("new_driver")])
     assert len(forgotten) == 1

@@ -117,6 +117,19 @@ def test_an_edit_in_another_file_is_noticed_and_so_is_a_stale_kernel(small, tmp_
     assert small("FACTOR = 3") == ["63", "compiled", "cache_rebuilt"]
 
 
+def test_a_loaded_kernel_imports_none_of_numbas_helpers_and_can_be_called_by_a_new_one(tmp_path):
+    (tmp_path / "inner.py").write_text(
+        "import numpy as np\nfrom drivetone.dsp.jit import kernel\n"
+        "@kernel\ndef ones(count):\n    return np.ones(count).reshape(1, count)\n"
+    )
+    outer = (
+        "import sys, numba; from inner import ones; print(ones(2).sum(), 'numba.np.arrayobj' in sys.modules);"
+        "print(numba.njit(lambda count: ones(count)[0, 2])(3), len(ones.stats.cache_hits))"
+    )
+    runs = [subprocess.check_output([sys.executable, "-c", outer], cwd=tmp_path, text=True).split() for _ in range(2)]
+    assert runs == [["2.0", "True", "1.0", "0"], ["2.0", "False", "1.0", "1"]]
+
+
 def test_a_changed_private_api_only_costs_time(small):
     changed = "import numba.core.caching; del numba.core.caching.IndexDataCacheFile; FACTOR = 2"
     assert small(changed) == ["42", "compiled", "cache_unwritable"]

@@ -1,5 +1,6 @@
 """From a feed, through the pipeline, to the sinks: the work, and what is done when the audio stops."""
 
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,10 +14,12 @@ from drivetone.daemon.tap import Tap
 from drivetone.daemon.trip import Trip
 from drivetone.dsp import Array
 from drivetone.events import EmotionEvent, Event, Status, notice, shifted
+from drivetone.heap import return_free_memory
 from drivetone.pipeline import Pipeline
 
 _LONGEST_SLEEP_S = 0.192  # waking costs more than the work, so sleep while the pipeline can have nothing to say
 _LONGEST_BLOCK_S = 0.256  # a backlog is taken in pieces, so that a signal is not kept waiting
+RESTED_S = 10  # this long after a verdict, the networks' scratch memory is no longer worth keeping
 
 
 class Listener:
@@ -29,6 +32,7 @@ class Listener:
         self.trip: Trip | None = None
         self._input_reason = ""
         self._heard_s = 0.0
+        self._rested_at_s = math.inf  # on the run's clock
         self.feed: Feed | None = None
         self.hurried = False  # set by a signal
 
@@ -118,6 +122,10 @@ class Listener:
         if pipeline.finals_judged > finals:
             ends_s = [event.end for event in events if isinstance(event, EmotionEvent) and event.final]
             delays_s = [pipeline.fed_s - end_s + done_s - captured_s for end_s in ends_s] or [done_s - started_s]
+            self._rested_at_s = self.now_s + RESTED_S
+        elif self.now_s >= self._rested_at_s:
+            self._rested_at_s = math.inf
+            return_free_memory()
         if notices := self._budget.worked(len(samples) / rate_hz, done_s - started_s, delays_s):
             self.report(notices)
 

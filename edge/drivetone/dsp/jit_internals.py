@@ -4,14 +4,16 @@ import hashlib
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any, ClassVar
 
+from llvmlite.binding import parse_bitcode
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-_FORMAT = "checked 1"  # a cache in any other is passed over, like a stale one
+_FORMAT = "checked 2"  # a cache in any other is passed over, like a stale one
 
 # Cached kernels need Numba's runtime. Building it now, before any network is loaded, keeps the two peaks apart.
 rtsys.initialize(cpu_target.target_context)
@@ -22,17 +24,34 @@ def attach_cache(compiled: Any, fingerprint: Callable[[], str], report: Callable
     compiled._cache = _ForgivingCache(compiled.py_func, fingerprint, report)
 
 
+def _is_numbas(environment: Any) -> bool:
+    return str(environment.globals["__name__"]).startswith("numba.")
+
+
 def _read_only(locator: type) -> type:
     return type(locator.__name__, (locator,), {"ensure_cache_path": lambda self: None})
 
 
-class _AnyFolder(CompileResultCacheImpl):
-    """Where Numba finds no writable folder, read NUMBA_CACHE_DIR or else __pycache__, as the installer left it."""
+class _LeanKernels(CompileResultCacheImpl):
+    """Loads no more than running a kernel needs."""
 
+    # Where Numba finds no writable folder, read NUMBA_CACHE_DIR or else __pycache__, as the installer left it.
     _locator_classes: ClassVar[list[Any]] = [  # type: ignore[misc]
         *CompileResultCacheImpl._locator_classes,
         *map(_read_only, CompileResultCacheImpl._locator_classes[:2]),
     ]
+
+    def reduce(self, cres: Any) -> Any:
+        """Without the empty environments of Numba's own helpers. Loading one would import its module."""
+        *rest, environments = super().reduce(cres)
+        return (*rest, tuple(own for own in environments if own.consts or not _is_numbas(own)))
+
+    def rebuild(self, target_context: Any, payload: Any) -> Any:
+        """The parsed bitcode serves only to compile a kernel that calls this one, so it is not kept."""
+        result, (_name, _kind, (_machine_code, bitcode)) = super().rebuild(target_context, payload), payload[0]
+        result.library._shared_module = None
+        result.library._get_module_for_linking = cache(partial(parse_bitcode, bitcode))
+        return result
 
 
 class _CheckedFile(IndexDataCacheFile):
@@ -58,7 +77,7 @@ class _CheckedFile(IndexDataCacheFile):
 
 
 class _ForgivingCache(FunctionCache):
-    _impl_class = _AnyFolder
+    _impl_class = _LeanKernels
 
     def __init__(self, function: Any, fingerprint: Callable[[], str], report: Callable[[str], None]) -> None:
         super().__init__(function)
