@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from drivetone.config import Config
 from drivetone.dsp import HOPS_PER_STEP, SAMPLE_RATE_HZ, STEP_SAMPLES, Array
-from drivetone.dsp.intake import Intake
+from drivetone.dsp.intake import Intake, columns
 from drivetone.emotion.alerts import AlertPolicy
 from drivetone.emotion.recogniser import Recogniser
 from drivetone.emotion.reference import SavedReference
@@ -89,6 +89,7 @@ class Pipeline:
             from drivetone.echo import canceller
 
             self._canceller = canceller.EchoCanceller(len(config.playback.channels))
+            self._pair_columns, self._playback_columns = np.split(np.arange(2 + len(config.playback.channels)), [2])
         self._block_channels: tuple[int, ...] = ()
         self._steps_to_gather = 1
         self._most_gathered_steps = _MOST_GATHERED_COSTLY_STEPS if config.playback or speech else _MOST_GATHERED_STEPS
@@ -191,7 +192,9 @@ class Pipeline:
         if not len(steps):
             return []
         events: list[Event] = []
-        pair, playback = np.ascontiguousarray(steps[:, :2]), steps[:, 2:]
+        pair, playback = steps, steps[:, 2:]
+        if self._canceller:
+            pair, playback = columns(steps, self._pair_columns), columns(steps, self._playback_columns)
         for condition, audio in self._watch.process(pair):
             if self._canceller:
                 audio, playback = self._canceller.process(audio, playback[: len(audio)]), playback[len(audio) :]

@@ -1,6 +1,5 @@
 """Running every kernel and network once, so that nothing is compiled or loaded while the driver speaks."""
 
-import ctypes
 import gc
 from dataclasses import replace
 
@@ -8,9 +7,11 @@ import numpy as np
 
 from drivetone.config import Config, Microphones, Playback
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
+from drivetone.dsp.intake import Intake
 from drivetone.dsp.prompt_resampler import PromptResampler
 from drivetone.emotion.reference import Reading, Reference
 from drivetone.enhancement.track import SpeechTrack
+from drivetone.heap import return_free_memory
 from drivetone.inference.bundle import Bundle
 from drivetone.inference.manifest import VOICE_SIZE
 from drivetone.pipeline import Pipeline
@@ -37,16 +38,11 @@ def warm_up(bundle: Bundle, config: Config | None = None, with_speech: bool = Tr
     pipeline.process(noise[:STEP_SAMPLES])
     pipeline.process(noise[STEP_SAMPLES:])  # long enough for a provisional event
     pipeline.flush()
+    Intake(SAMPLE_RATE_HZ, None, ()).process(noise[:, 0])  # any device may turn out to have other channels
     labels = np.zeros(len(bundle.manifest.labels))  # noise has no words, so the driver's baseline has not run yet
     Reference(bundle.manifest).learn(Reading(labels, labels, np.zeros(VOICE_SIZE), 0, 0))
     if config.speech_out:  # any device may turn out to refuse 16 kHz
         PromptResampler(48_000, trial.channel_count).process(noise[:STEP_SAMPLES])
     del pipeline, speech
-    _return_free_memory()
-
-
-def _return_free_memory() -> None:
-    """Loading leaves garbage in cycles, and holes in the heap that glibc keeps until it is asked."""
-    gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    gc.collect()  # loading leaves garbage in cycles
+    return_free_memory()

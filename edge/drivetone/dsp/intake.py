@@ -7,6 +7,7 @@ import soxr
 
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.framing import Framer
+from drivetone.dsp.jit import kernel
 from drivetone.dsp.prompt_resampler import PromptResampler
 from drivetone.dsp.samples import as_float32
 from drivetone.errors import DrivetoneError
@@ -34,7 +35,8 @@ class Intake:
             self._resample = self._batches.resample_chunk
         self._framer = Framer(STEP_SAMPLES)
         self._nothing = np.empty((0, self._width), np.float32)
-        self.is_mono, self._fed = False, 0
+        self.is_mono, self._fed, self._channel_count = False, 0, 0
+        self._picks: Array | None = None
 
     @property
     def fed_s(self) -> float:
@@ -42,7 +44,10 @@ class Intake:
 
     def process(self, samples: Array, least_steps: int = 1) -> Array:
         """Nothing until there are `least_steps`, and then all of them."""
-        picked = as_float32(self._picked(samples if samples.ndim == 2 else samples[:, None]))
+        samples = as_float32(samples if samples.ndim == 2 else samples[:, None])
+        if samples.shape[1] != self._channel_count:
+            self._choose_from(samples.shape[1])
+        picked = samples if self._picks is None else columns(samples, self._picks)
         self._fed += len(picked)
         return self._framer.process(self._resample(picked), least_steps)
 
@@ -56,15 +61,24 @@ class Intake:
             return self.waiting()
         return self._framer.process(self._batches.resample_chunk(self._nothing, last=True))
 
-    def _picked(self, samples: Array) -> Array:
-        count = samples.shape[1]
+    def _choose_from(self, count: int) -> None:
         microphones = self._microphones or (0, 1)[:count]
-        self.is_mono = len(microphones) == 1
-        if count == 2 and microphones == (0, 1) and not self._playback:
-            return samples
         for section, channels in (("microphones", microphones), ("playback", self._playback)):
             if max(channels, default=0) >= count:
                 raise DrivetoneError(
                     f"{section}.channels asks for channel {max(channels)} and the audio has {count}; they count from 0"
                 )
-        return samples[:, [microphones[0], microphones[-1], *self._playback]]
+        picks = [microphones[0], microphones[-1], *self._playback]
+        self._picks = None if picks == list(range(count)) else np.array(picks)
+        self.is_mono, self._channel_count = len(microphones) == 1, count
+
+
+@kernel
+def columns(samples: Array, picks: Array) -> Array:
+    """`samples[:, picks]`, which NumPy copies a few numbers at a time."""
+    out = np.empty((len(samples), len(picks)), np.float32)
+    for column in range(len(picks)):
+        pick = np.uint64(picks[column])
+        for n in range(len(samples)):
+            out[n, column] = samples[n, pick]
+    return out

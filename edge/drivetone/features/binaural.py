@@ -47,12 +47,23 @@ class Aligner:
         self._tail[:] = 0
 
     def process(self, block: Array, seat_known: bool = True) -> Array:
-        near = np.concatenate((self._tail, block[:, self._near]))
-        self._tail = near[-_TAIL_SAMPLES:]
-        out = np.empty_like(block)
-        out[:, 0] = near[_TAIL_SAMPLES - self._shift * seat_known :][: len(block)]
-        out[:, 1] = block[:, 1 - self._near]
-        return out
+        pair = np.ascontiguousarray(block, np.float32)
+        return _aligned(pair, self._tail, self._near, self._shift * bool(seat_known))  # type: ignore[no-any-return]
+
+
+@kernel
+def _aligned(block: Array, tail: Array, near: int, shift: int) -> Array:
+    out, heard = np.empty_like(block), np.empty(_TAIL_SAMPLES + len(block), np.float32)
+    pairs, aligned, delayed = block.reshape(-1), out.reshape(-1), heard[_TAIL_SAMPLES - shift :]
+    for n in range(_TAIL_SAMPLES):
+        heard[n] = tail[n]
+    for n in range(len(block)):
+        heard[_TAIL_SAMPLES + n] = pairs[2 * n + 1] if near else pairs[2 * n]
+    for n in range(len(block)):
+        aligned[2 * n], aligned[2 * n + 1] = delayed[n], pairs[2 * n] if near else pairs[2 * n + 1]
+    for n in range(_TAIL_SAMPLES):
+        tail[n] = heard[len(block) + n]
+    return out
 
 
 class BinauralCues:

@@ -67,8 +67,11 @@ class ChannelWatch:
         low_band = self._low_band.process(clean)
         sharings, reversals = self._sharing.process(low_band).tolist(), self._polarity.process(low_band).tolist()
         self.has_shared_sound |= SHARED in sharings
-        stretches, start = [], 0
-        for step, seen in enumerate(map(_reading, symptoms.tolist(), sharings, reversals)):
+        stretches, start, readings = [], 0, list(map(_reading, symptoms.tolist(), sharings, reversals))
+        if len(clean) and readings.count(self._condition) == reversals.count(self.is_reversed) == len(readings):
+            self._candidate = self._condition  # as nearly always, nothing has changed
+            return [self._stretch(clean)]
+        for step, seen in enumerate(readings):
             condition = self._held(seen)
             if condition is not self._condition or reversals[step] != self.is_reversed:
                 if step > start:

@@ -50,11 +50,13 @@ class SeatWatch:
 
     def process(self, trace: Trace) -> list[HealthEvent]:
         events: list[HealthEvent] = []
-        if not trace.seat_known or trace.probabilities[:, DRIVER_SPEAKS:].max() < _SURE:
+        if not trace.seat_known:
             return events
-        for hop, speaks in enumerate((trace.probabilities[:, DRIVER_SPEAKS:] >= _SURE).tolist()):
-            driver, passenger, other = speaks
-            changed = self._count_driver() if driver else other and self._count_other(passenger, trace.votes[hop])
+        for hop, (driver, passenger, other) in enumerate(trace.probabilities[:, DRIVER_SPEAKS:].tolist()):
+            if driver >= _SURE:
+                changed = self._count_driver()
+            else:
+                changed = other >= _SURE and self._count_other(passenger >= _SURE, trace.votes[hop])
             if changed:
                 at_s = trace.start_sample / SAMPLE_RATE_HZ + (hop // HOPS_PER_STEP + 1) * HOPS_PER_STEP * HOP_S
                 events.append(self._event(round(at_s, 3)))
