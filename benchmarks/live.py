@@ -4,6 +4,9 @@
 
 Needs pulseaudio, pulseaudio-utils, libasound2-plugins and libportaudio2. Run it on an idle machine.
 The bare capture has the daemon's rate and block size, and runs beside it.
+
+Where the 16 ms frames happen to fall moves a weak edge or a doubtful label. So `replay` is given what the daemon got:
+the drive at the sound server's rate, after as many samples of silence as came before it.
 """
 
 import argparse
@@ -14,7 +17,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +29,11 @@ from virtual_microphone import DRIVETONE, RATE_HZ, Event, LiveDaemon, VirtualMic
 
 from drivetone.capture.microphone import DEVICE_BUFFER_S, block_frames, portaudio
 from drivetone.config import load_config
+from drivetone.control.client import running_service
+from drivetone.control.protocol import Audio, socket_path
+from drivetone.daemon.listener import RESTED_S
 from drivetone.dsp import Array
+from drivetone.recording.takes import Item, from_service
 
 _BARE_CAPTURE = """
 import signal, sys, sounddevice
@@ -39,6 +47,10 @@ with sounddevice.RawInputStream(rate, int(block), channels=2, dtype="float32", l
 def cpu_s(pid: int) -> float:
     """Of all the process's threads, to the nanosecond. This is the id that clock_getcpuclockid gives on Linux."""
     return time.clock_gettime(~pid << 3 | 2)
+
+
+def memory_mb(pid: int, key: str) -> float:
+    return int(re.findall(rf"{key}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
 class Stopwatch:
@@ -70,6 +82,30 @@ class Stopwatch:
         return float(np.min(times_s[near] - (ends[near] - frame) / RATE_HZ))
 
 
+def _onset_s(audio: Array, rate_hz: int) -> float:
+    return int(np.flatnonzero(audio[:, 0])[0]) / rate_hz
+
+
+def lead_in_s(tapped: Iterator[Item], daemon: LiveDaemon, drive: Array, capture_hz: int) -> float:
+    """How long the daemon listened before the drive, from a copy of its input up to its first final event."""
+    pieces = []
+    while isinstance(item := next(tapped), Audio):
+        pieces.append(item.samples)
+        if sum(map(len, pieces)) / capture_hz > len(drive) / RATE_HZ + 5:
+            sys.exit("the daemon heard no utterance")
+    block_s = block_frames(capture_hz) / capture_hz
+    blocks_before = round((daemon.wait_for(final=True)["end"] - item.end) / block_s)
+    return blocks_before * block_s + _onset_s(np.concatenate(pieces), capture_hz) - _onset_s(drive, RATE_HZ)
+
+
+def replay(drive: Array, lead_s: float, folder: Path) -> list[Event]:
+    """Its final events, on the drive's clock."""
+    soundfile.write(folder / "heard.wav", np.pad(drive, [(round(lead_s * RATE_HZ), RATE_HZ), (0, 0)]), RATE_HZ, "FLOAT")
+    lines = subprocess.check_output([DRIVETONE, "replay", "--config", folder / "live.yaml", folder / "heard.wav"])
+    events = finals([json.loads(line) for line in lines.splitlines()])
+    return [event | {edge: event[edge] - lead_s for edge in ("start", "end")} for event in events]
+
+
 def _spread(delays_s: list[float]) -> str:
     if not delays_s:
         return "none"
@@ -89,6 +125,7 @@ def _print_events(replayed: list[Event], daemon: LiveDaemon, stopwatch: Stopwatc
     print(f"utterances         {len(replayed)} replayed, {len(live)} live, {len(pairs)} paired")
     print(f"same labels        {share:.1%}")
     print(f"worst edge         {1000 * worst_edge_s:.0f} ms")
+    print(f"worst confidence   {max(abs(one['confidence'] - other['confidence']) for one, other in pairs):.4f} apart")
     print(f"final event        {_spread(final_s)}, after replay's end of speech")
     print(f"first provisional  {_spread(provisional_s)}, after replay's start of speech")
     print(f"faults             {', '.join(faults) or 'none'}")
@@ -101,8 +138,6 @@ def measure(recording: Path, config: Path | None, capture_hz: int, folder: Path,
     audio, rate_hz = soundfile.read(recording, dtype="float32", always_2d=True)
     drive = soxr.resample(audio[:, [0, min(1, audio.shape[1] - 1)]], rate_hz, RATE_HZ)
     soundfile.write(folder / "drive.wav", drive, RATE_HZ, "FLOAT")
-    replay = subprocess.check_output([DRIVETONE, "replay", "--config", folder / "live.yaml", recording])
-    replayed = finals([json.loads(line) for line in replay.splitlines()])
 
     microphone = VirtualMicrophone(folder)
     stack.callback(microphone.unplug)
@@ -119,16 +154,25 @@ def measure(recording: Path, config: Path | None, capture_hz: int, folder: Path,
 
     stopwatch, pids = Stopwatch(), (daemon.process.pid, bare.pid)
     with stopwatch.stream:
+        service = running_service(socket_path(lambda: load_config(folder / "live.yaml")))
+        assert service
+        with closing(service):  # the copy costs CPU, so that is counted only from its end
+            tapped = from_service(service).items
+            player = microphone.play(folder / "drive.wav")
+            lead_s = lead_in_s(tapped, daemon, drive, capture_hz)
         began_s, before_s = time.monotonic(), np.array([cpu_s(pid) for pid in pids])
-        microphone.play(folder / "drive.wav").wait()
+        player.wait()
         daemon_load, bare_load = (np.array([cpu_s(pid) for pid in pids]) - before_s) / (time.monotonic() - began_s)
         time.sleep(1)  # for the last utterance
-    memory = dict(re.findall(r"(RssAnon|VmHWM):\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text()))
-    private_mb, peak_mb = (int(memory[key]) * 1024 / 1e6 for key in ("RssAnon", "VmHWM"))
+    busy_mb = memory_mb(daemon.process.pid, "RssAnon")
+    time.sleep(RESTED_S)
+    rested_mb, peak_mb = (memory_mb(daemon.process.pid, key) for key in ("RssAnon", "VmHWM"))
     daemon.stop()
-    _print_events(replayed, daemon, stopwatch, drive)
+    _print_events(replay(drive, lead_s, folder), daemon, stopwatch, drive)
     print(f"start to audio     {start_s:.2f} s")
-    print(f"memory             {private_mb:.0f} MB private, and at most {peak_mb:.0f} MB resident")
+    print(
+        f"memory             {busy_mb:.0f} MB private, {rested_mb:.0f} at rest, and at most {peak_mb:.0f} MB resident"
+    )
     print(f"CPU, of one core   daemon {daemon_load:.2%}, bare capture {bare_load:.2%}: {daemon_load - bare_load:+.2%}")
 
 
