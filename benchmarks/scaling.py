@@ -2,7 +2,8 @@
 
 python benchmarks/scaling.py [--bundle lite]
 
-Needs ffmpeg. Ten hours take 2.3 GB in the temporary folder. Every row is a whole process, start-up included.
+Needs ffmpeg and the extra [export]. Ten hours take 2.3 GB in the temporary folder.
+Every row is a whole process, start-up included.
 """
 
 import argparse
@@ -16,7 +17,8 @@ from pathlib import Path
 DRIVETONE = Path(sys.executable).with_name("drivetone")
 SHORT_FILE_S = 4
 FORMATS = {"wav": "pcm_s16le", "flac": "flac", "ogg": "libvorbis", "opus": "libopus", "mp3": "libmp3lame", "m4a": "aac"}
-SCORED_DRIVES = {"small": 1, "large": 30}
+SCORED_DRIVES = {"small": 2, "large": 30}  # each is a driver of its own, for tuning
+LABELS = {("driver", "calm"): "neutral", ("driver", "shouting"): "angry"}
 
 
 def write_drives(folder, bundle, hours, file_count):
@@ -25,7 +27,7 @@ def write_drives(folder, bundle, hours, file_count):
     from drivetone import demo
 
     folder, (audio, rate_hz) = Path(folder), soundfile.read(demo.AUDIO, dtype="int16")
-    (folder / "car.yaml").write_text(f"{demo.CONFIG.read_text()}bundle: {bundle}\n")
+    (folder / "car.yaml").write_text(f"{demo.CONFIG.read_text()}bundle: {bundle}\nstate_dir: {folder}\n")
     lengths_s = {"second": 1, "long": 3600 * float(hours)}
     for name, seconds in (lengths_s | {f"short-{n}": SHORT_FILE_S for n in range(int(file_count))}).items():
         length = round(seconds * rate_hz)
@@ -35,7 +37,7 @@ def write_drives(folder, bundle, hours, file_count):
 
 
 def write_formats(folder, minutes):
-    """The same audio in each format, by FFmpeg; and folders of labelled drives for `score`."""
+    """The same audio in each format, by FFmpeg; and folders of labelled drives; and raw audio for `record`."""
     import yaml
 
     from drivetone import demo
@@ -45,12 +47,14 @@ def write_formats(folder, minutes):
         for suffix, codec in FORMATS.items():
             source = ["-stream_loop", "-1", "-i", demo.AUDIO, "-t", str(seconds)]
             subprocess.run(["ffmpeg", "-v", "error", *source, "-c:a", codec, folder / f"{size}.{suffix}"], check=True)
+        subprocess.run(["ffmpeg", "-v", "error", *source, "-f", "s16le", folder / f"{size}.raw"], check=True)
+    (folder / "piped.yaml").write_text((folder / "car.yaml").read_text() + "input: {source: stdin}\n")
     for size, count in SCORED_DRIVES.items():
-        (folder / size).mkdir()
-        for stem in (folder / size / f"drive-{n}" for n in range(count)):
+        for stem in (folder / size / f"driver-{n}" / "drive" for n in range(count)):
+            stem.parent.mkdir(parents=True)
             stem.with_suffix(demo.AUDIO.suffix).symlink_to(demo.AUDIO)
             stem.with_suffix(".yaml").write_text(demo.CONFIG.read_text())
-            lines = (f"{t['start']}\t{t['end']}\t{'speech' if t['who'] == 'driver' else 'other'}\n" for t in turns)
+            lines = (f"{t['start']}\t{t['end']}\t{LABELS.get((t['who'], t['manner']), 'other')}\n" for t in turns)
             stem.with_suffix(".txt").write_text("".join(lines))
 
 
@@ -107,7 +111,7 @@ def report(name, command, audio_s=0, **environment):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--bundle", choices=["default", "lite"], default="default")
+    parser.add_argument("--bundle", default="default", help="default, lite or a folder's whole path")
     parser.add_argument("--hours", type=float, default=10, help="of the long recording (default 10)")
     parser.add_argument("--files", type=int, default=1000, help=f"of {SHORT_FILE_S} s each (default 1000)")
     parser.add_argument("--api-seconds", type=float, default=1200, help="fed to the Python API (default 1200)")
@@ -136,6 +140,15 @@ def main():
             report(name, [*replay, folder / f"large.{suffix}"], 60 * arguments.format_minutes)
         for size, count in SCORED_DRIVES.items():
             report(f"score of {count} drives", [DRIVETONE, "score", "--bundle", arguments.bundle, folder / size])
+            tune = [f"{DRIVETONE}-export", "tune", folder / size, "--bundle", arguments.bundle]
+            report(
+                f"tuning on {count} drives", [*tune, "--out", folder / f"tuned-{size}", "--report", folder / "r.html"]
+            )
+        for size, seconds in (("small", SHORT_FILE_S), ("large", 60 * arguments.format_minutes)):
+            record = [DRIVETONE, "record", "--config", folder / "piped.yaml", folder / "recorded"]
+            report(
+                f"record of {seconds:g} s", ["sh", "-c", 'exec "$@" < "$0"', folder / f"{size}.raw", *record], seconds
+            )
         for block_s in (0.01, 10):
             command = in_a_process(feed_blocks, config, block_s, api_s)
             report(f"Python API, {api_s:g} s in blocks of {block_s:g} s", command, api_s)
