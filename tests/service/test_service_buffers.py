@@ -40,7 +40,7 @@ def test_the_outbox_is_bounded_and_keeps_order_and_the_latest_alert(kinds, longe
         outbox.put(event)
         assert len(outbox) <= 3
     outbox.put_back(list(iter(outbox.take, None)))
-    taken = [letter.event for letter in iter(outbox.take, None)]
+    taken = [queued.event for queued in iter(outbox.take, None)]
     latest_alert = [event for event in events if event["type"] == "alert"][-1:]
     assert taken == [event for event in events if event in taken]
     assert len(taken) + outbox.dropped == len(events)

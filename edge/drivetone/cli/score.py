@@ -13,8 +13,8 @@ from drivetone.drives.summary import summary, tables
 from drivetone.errors import DrivetoneError
 from drivetone.events import Event
 from drivetone.inference.bundle import Bundle, load_bundle
-from drivetone.letters import printable
 from drivetone.pipeline import Pipeline
+from drivetone.printable_text import printable
 
 log = logging.getLogger(__name__)
 

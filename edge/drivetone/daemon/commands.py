@@ -22,7 +22,7 @@ from drivetone.dsp.samples import as_float32
 from drivetone.errors import DrivetoneError
 from drivetone.events import notice
 from drivetone.fault_guard import describe
-from drivetone.letters import printable
+from drivetone.printable_text import printable
 from drivetone.schema import validate
 from drivetone.setup.sample import Sample
 from drivetone.store.calibration import calibrated, save_calibration

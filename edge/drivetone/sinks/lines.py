@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from drivetone.letters import is_text
+from drivetone.printable_text import is_text
 
 
 def json_line(event: dict[str, Any]) -> str:
@@ -23,7 +23,7 @@ def readable_line(event: dict[str, Any]) -> str:
     elif event["type"] == "identity":
         text = f"driver: {event['name']}" + (", seat unverified" if event["attribution"] == "unverified" else "")
     elif event["type"] == "transcript":
-        text = '"' + "".join(letter if is_text(letter) else " " for letter in event["text"]) + '"'
+        text = '"' + "".join(character if is_text(character) else " " for character in event["text"]) + '"'
     elif event["type"] == "summary":
         text = _trip_words(event)
     else:

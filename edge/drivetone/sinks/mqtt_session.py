@@ -21,7 +21,7 @@ from drivetone.sinks.lines import json_line
 from drivetone.sinks.mqtt import make_client
 from drivetone.sinks.mqtt_commands import PING, CommandCheck
 from drivetone.sinks.mqtt_limits import Limits
-from drivetone.sinks.outbox import Letter, Outbox
+from drivetone.sinks.outbox import Outbox, QueuedEvent
 
 STALE_S = 5
 _LARGEST_PACKET_BYTES = 4096  # the broker keeps anything larger from us
@@ -53,7 +53,7 @@ class Session:
         self.was_accepted = False
         self.end_code: ReasonCode | None = None  # the broker's reason for refusing or ending it, or a timeout
         self._socket_error = ""
-        self._in_flight: dict[int, tuple[str, Letter | None]] = {}  # by message id, with the topic's last part
+        self._in_flight: dict[int, tuple[str, QueuedEvent | None]] = {}  # by message id, with the topic's last part
         self._sent_status: dict[str, Any] | None = None
         self._is_subscribed = self._is_status_due = False
         self._repeat_at_s = math.inf
@@ -84,8 +84,8 @@ class Session:
         return self.client.is_connected() and not self._in_flight and not self.client.want_write()
 
     @property
-    def undelivered(self) -> list[Letter]:
-        return [letter for _, letter in self._in_flight.values() if letter]
+    def undelivered(self) -> list[QueuedEvent]:
+        return [queued for _, queued in self._in_flight.values() if queued]
 
     def health(self) -> HealthEvent | None:
         """The worst fault of the open connection. None until the broker has answered the subscription."""
@@ -119,8 +119,8 @@ class Session:
             elif self.commands.wants_ping and self.limits.qos:  # at QoS 0, a refusal would look like silence
                 self.commands.pinged()
                 self._publish("command", {"command": PING})
-            elif letter := outbox.take():
-                self._publish(letter.event["type"], letter.event, letter)
+            elif queued := outbox.take():
+                self._publish(queued.event["type"], queued.event, queued)
             else:
                 break
 
@@ -133,7 +133,7 @@ class Session:
     def _topic(self, name: str) -> str:
         return f"{self._settings.topic_prefix}/{name}"
 
-    def _publish(self, name: str, content: dict[str, Any], letter: Letter | None = None) -> None:
+    def _publish(self, name: str, content: dict[str, Any], queued: QueuedEvent | None = None) -> None:
         topic, payload, limits = self._topic(name), json_line(content), self.limits
         if _HEADER_BYTES + len(f"{topic}{payload}".encode()) > limits.packet_bytes:
             self._refusals.setdefault(name, f"over {limits.packet_bytes} bytes")
@@ -142,7 +142,7 @@ class Session:
         expiry = None if lasts else _properties(PacketTypes.PUBLISH, MessageExpiryInterval=STALE_S)
         sent = self.client.publish(topic, payload, limits.qos, limits.retain and name == "status", expiry)
         if limits.qos:
-            self._in_flight[sent.mid] = name, letter
+            self._in_flight[sent.mid] = name, queued
         else:
             self._refusals.pop(name, None)
 
@@ -176,7 +176,7 @@ class Session:
     def _on_puback(self, client: Client, _: Any, mid: int, code: ReasonCode, properties: Any) -> None:
         if mid not in self._in_flight:  # paho also calls this for QoS 0, which nothing acknowledges
             return
-        name, _letter = self._in_flight.pop(mid)
+        name, _queued = self._in_flight.pop(mid)
         if name == "command":
             self.commands.acknowledged(not code.is_failure, time.monotonic())
         elif code.is_failure:
@@ -187,14 +187,14 @@ class Session:
     def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
         fields = _fields(message.payload)
         if message.topic == self._topic("status"):
-            self._hear_status(str(fields["run"]) if "run" in fields else None, fields.get("state"))
+            self._on_other_status(str(fields["run"]) if "run" in fields else None, fields.get("state"))
         elif not message.retain:
             self.commands.heard()
             command = str(fields.pop("command", "")) or message.payload.decode(errors="replace").strip()
             if command != PING:
                 self._on_command(command, fields)
 
-    def _hear_status(self, run: str | None, state: str | None) -> None:
+    def _on_other_status(self, run: str | None, state: str | None) -> None:
         """Say ours again over another's last word, and once to a newcomer, which thereby learns of us."""
         ours = self._sent_status or {}
         if run is None or ours.get("state") == "offline":

@@ -43,8 +43,8 @@ class LineWriter:
             while not self._closing or self.outbox:
                 self._wake.wait()
                 self._wake.clear()
-                while letter := self.outbox.take():
-                    self._write(f"{self._line(letter.event)}\n".encode(errors="replace"))
+                while queued := self.outbox.take():
+                    self._write(f"{self._line(queued.event)}\n".encode(errors="replace"))
         except OSError as error:
             self.error = error
 

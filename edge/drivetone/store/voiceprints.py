@@ -22,7 +22,7 @@ from drivetone.errors import DrivetoneError
 from drivetone.events import UNKNOWN
 from drivetone.identity.card import Card, read_card
 from drivetone.identity.driver import Driver
-from drivetone.letters import JOINERS, is_text
+from drivetone.printable_text import JOINERS, is_text
 from drivetone.schema import MAX_FILE_BYTES, Settings
 from drivetone.store.state import as_owner_of, state_dir, sync_folder, write_atomically
 

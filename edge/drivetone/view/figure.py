@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from drivetone.dsp import BAND_COUNT, HOP_S, Array
 from drivetone.dsp.gammatone import CENTRE_HZ
 from drivetone.events import UNCERTAIN
-from drivetone.letters import printable
+from drivetone.printable_text import printable
 from drivetone.separation.mask import DRIVER_SPEAKS, PASSENGER_SPEAKS
 from drivetone.view.drive import Drive
 

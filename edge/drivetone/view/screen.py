@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from drivetone.events import Event
-from drivetone.letters import printable
+from drivetone.printable_text import printable
 from drivetone.sinks.lines import readable_line
 from drivetone.view.watcher import QUIETEST_DB, Level, Watcher
 

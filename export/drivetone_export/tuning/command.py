@@ -11,7 +11,7 @@ from drivetone.drives.folder import Drive, UncorrectedError, find_drives
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import Bundle
 from drivetone.inference.manifest import Manifest
-from drivetone.letters import printable
+from drivetone.printable_text import printable
 from drivetone_export.training.run import completed
 from drivetone_export.tuning.bundle import check_out_folder, model_of, run_record, tuned_name, was_tuned, write_tuned
 from drivetone_export.tuning.fit import can_teach, examples, tuned
