@@ -152,6 +152,13 @@ def test_a_file_that_was_cut_short_is_reported(read, kind, caplog):
     assert re.search(r"holds (0\.9|1\.\d) s less audio", caplog.text)
 
 
+@pytest.mark.parametrize("kind", ["WAV", "AIFF", "AU", "W64"])
+@pytest.mark.parametrize(("subtype", "cut_bytes"), [("PCM_16", 1), ("PCM_24", 5), ("FLOAT", 4)])
+def test_a_cut_within_the_last_sample_loses_only_that_sample(read, audio, kind, subtype, cut_bytes):
+    samples, _ = read(wav(audio, subtype=subtype, kind=kind)[:-cut_bytes])
+    np.testing.assert_allclose(samples, audio[:-1], atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", ["AIFF", "CAF"])
 def test_a_join_that_cannot_be_read_is_reported(read, audio, kind, caplog):
     content = wav(audio, kind=kind)

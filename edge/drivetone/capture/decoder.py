@@ -28,6 +28,7 @@ _FLAC_OPTIONS = {"err_detect": "crccheck+explode"}  # or a damaged frame is deco
 # Before version 19, PyAV refuses a file whose tags are not UTF-8. Python 3.10 gets version 17.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")  # between joined files, these arrive as packets
+_ID3V1_BYTES = 128
 _LONGEST_PADDING_S = 0.25  # an encoder's delay and its last frame
 _CLOCK_TIME = re.compile(r"(\d+):(\d+):(\d+\.\d+)")
 _AVI_NO_LENGTH = 1 << 30  # what FFmpeg writes to a pipe
@@ -134,7 +135,7 @@ class Decoder:
         try:
             for packet in container.demux(stream):
                 try:
-                    frames = stream.decode(packet)
+                    frames = _decoded(packet, stream)
                 except av.FFmpegError:
                     if not _is_filler(bytes(packet), container.format.name):
                         self._note_damage()
@@ -146,6 +147,26 @@ class Decoder:
                     yield frame
         except av.FFmpegError:
             self._note_damage()
+
+
+def _decoded(packet: av.Packet, stream: av.AudioStream) -> list[av.AudioFrame]:
+    """PyAV 17 refuses a whole packet for what follows its last samples, so such a packet is tried again without."""
+    try:
+        return stream.decode(packet)
+    except av.FFmpegError:
+        content = bytes(packet)
+        if not 0 < (audio_bytes := _audio_bytes(content, stream.codec_context)) < len(content):
+            raise
+        return stream.decode(av.Packet(content[:audio_bytes]))
+
+
+def _audio_bytes(packet: bytes, codec: av.AudioCodecContext) -> int:
+    """Without a tag at the end, or the part of a sample that a cut left."""
+    if packet[-_ID3V1_BYTES:].startswith(b"TAG"):
+        return len(packet) - _ID3V1_BYTES
+    if codec.name.startswith("pcm_") and (frame_bytes := (codec.bit_rate or 0) // (8 * codec.sample_rate or 1)):
+        return len(packet) - len(packet) % frame_bytes
+    return len(packet)
 
 
 def _is_filler(packet: bytes, kind: str) -> bool:

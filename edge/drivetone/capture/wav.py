@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from drivetone.capture.byte_stream import ByteStream, Marker, whole_frames
+from drivetone.capture.byte_stream import ByteStream, Marker
 from drivetone.errors import DrivetoneError
 
 INTEGER, FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
@@ -71,8 +71,6 @@ def read_wav(joined: ByteStream) -> Wav:
     is_exact = encoding in (INTEGER, FLOAT) and data_bytes not in _PLACEHOLDER_BYTES
     promised_s = data_bytes / frame_bytes / rate_hz if is_exact else 0
     audio = _audio(stream, data_bytes, has_later_chunks=left_bytes - 8 >= data_bytes + 8)
-    if encoding in (INTEGER, FLOAT):  # PyAV 17 refuses a whole packet that ends within a frame
-        audio = whole_frames(audio, frame_bytes)
     return Wav(format_chunk, encoding, channels, rate_hz, frame_bytes, bits, promised_s, audio)
 
 
