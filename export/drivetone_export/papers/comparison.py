@@ -22,7 +22,8 @@ from drivetone_export.papers.study import Study
 from drivetone_export.scenes.cabin import simulate_cabin
 from drivetone_export.scenes.drives import pick
 from drivetone_export.scenes.noise import recorded_pair
-from drivetone_export.scenes.scene import Scene, samples
+from drivetone_export.scenes.scene import Scene
+from drivetone_export.scenes.script import Line, lay_out
 from drivetone_export.scenes.spectra import amplitude
 from drivetone_export.scenes.voices import spoken
 
@@ -60,7 +61,7 @@ def _trials(study: Study) -> list[Trial]:
     trials = [Trial("clean", clip, read_audio(clip.path)[:, None], None) for clip in clips]
     for clip in clips:
         scene, noise = Scene(pick(rng, cabins), rng), pick(rng, noises)
-        length = scene.say("driver", samples(_LEAD_S), spoken(clip, rng), 0, clip) + samples(_TRAIL_S)
+        length = lay_out(scene, [Line(spoken(clip, rng), clip)], rng, _TRAIL_S, _LEAD_S).length
         pair = recorded_pair(noise, int(rng.integers(len(noise))), length, scene.cabin.spacing_m)
         recording = scene.record(pair * amplitude(-_ROAD_SNR_DB))
         trials.append(Trial("road", clip, recording.audio, recording.driver_delay_us))

@@ -1,6 +1,7 @@
 """Drives for the speech network: long enough for the beams to settle, with much talking over the driver."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +13,12 @@ from drivetone_export.scenes.cabin import PLACES, RESPONSE_SAMPLES, Cabin
 from drivetone_export.scenes.drives import pick
 from drivetone_export.scenes.noise import car_noise, diffuse_pair, recorded_pair, signal_sound
 from drivetone_export.scenes.scene import Recording, Scene, samples
+from drivetone_export.scenes.script import Cue, Line, lay_out
 from drivetone_export.scenes.spectra import amplitude, at_level, equalised, random_curve
 from drivetone_export.scenes.voices import shifted, spoken
 
 DRIVE_S = 32.768
+_LONGEST_TURN_S = 5.5
 _CLIPS_PER_CORPUS = 1500  # decoded clips stay in memory
 _LONG_RESPONSE_SAMPLES = 8000
 _OTHERS = ["passenger"] * 9 + ["rear", "behind", "doors"]
@@ -71,25 +74,32 @@ class Drives:
             noise = noise + at_level(texture, rng.uniform(-8, 14))
         return at_level(equalised(noise, random_curve(rng, rng.uniform(0, 6), 12)), 0)
 
+    def _turns(self, other_db: float, rng: np.random.Generator) -> Iterator[Line]:
+        while True:
+            place, level_db = (pick(rng, _OTHERS), other_db) if rng.random() < 0.12 else ("driver", 0)
+            yield Line(self._voice(rng), place=place, level_db=level_db + rng.uniform(-3, 3))
+
+    def _talk_over(self, scene: Scene, turn: Cue, other_db: float, rng: np.random.Generator) -> None:
+        """Someone else talks without a pause, from about the turn's start to about its end."""
+        place, start = pick(rng, _OTHERS), max(0, turn.start + samples(rng.uniform(-0.8, 0.5)))
+        lines: list[Line] = []
+        while start + sum(len(line.voice) for line in lines) < turn.end - samples(0.7):
+            lines.append(Line(self._voice(rng), place=place, level_db=other_db + rng.uniform(-2, 2)))
+        lay_out(scene, lines, rng, 0, start / SAMPLE_RATE_HZ)
+
     def draw(self, rng: np.random.Generator) -> Recording:
         cabin, seat_known, length = _unlike(pick(rng, self._cabins), rng), rng.random() > 0.12, samples(DRIVE_S)
-        scene, now = Scene(cabin, rng, one_microphone=not seat_known), samples(rng.uniform(0, 2))
+        scene = Scene(cabin, rng, one_microphone=not seat_known)
         overlap_share = pick(rng, [0, 0, 0.3, 0.7, 1, 1, 1]) * seat_known
         other_db = rng.uniform(-4, 3)
-        while now < length:
-            if rng.random() < 0.12:
-                now = scene.say(pick(rng, _OTHERS), now, self._voice(rng), other_db + rng.uniform(-3, 3), None)
-            else:
-                start, now = now, scene.say("driver", now, self._voice(rng), rng.uniform(-3, 3), None)
-                if rng.random() < overlap_share:
-                    place, over = pick(rng, _OTHERS), max(0, start + samples(rng.uniform(-0.8, 0.5)))
-                    while over < now - samples(0.7):
-                        over = scene.say(place, over, self._voice(rng), other_db + rng.uniform(-2, 2), None)
+        limit = length + samples(_LONGEST_TURN_S)  # so that the drive may end in the middle of a turn
+        for turn in lay_out(scene, self._turns(other_db, rng), rng, (0.1, 1.4), rng.uniform(0, 2), limit).cues:
+            if turn.line.place == "driver" and rng.random() < overlap_share:
+                self._talk_over(scene, turn, other_db, rng)
             if rng.random() < 0.06:
                 recorded = self._sounds and rng.random() < 0.5
                 sound = read_audio(pick(rng, self._sounds).path) if recorded else signal_sound(rng)
-                scene.play(pick(rng, ["outside", "doors"]), now, sound, rng.uniform(-18, -3))
-            now += samples(rng.uniform(0.1, 1.4))
+                scene.play(pick(rng, ["outside", "doors"]), turn.end, sound, rng.uniform(-18, -3))
         snr_db = (
             rng.uniform(2, 30)
             if overlap_share > 0.5
