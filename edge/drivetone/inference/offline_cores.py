@@ -1,6 +1,7 @@
 """ONNX Runtime up to 1.23, the last for Python 3.10, can abort on ARM while cores are offline, as in a Jetson's modes.
 
-An abort cannot be caught, so there it is tried in another process first.
+An abort cannot be caught, so there it is tried in another process first. benchmarks/runtimes/offline_cores.py
+reproduces it.
 https://github.com/microsoft/onnxruntime/issues/24092
 """
 
@@ -22,5 +23,6 @@ def check_onnx_runtime_survives(network: Path) -> None:
     if cores and subprocess.run([sys.executable, "-c", _TRIAL, network], capture_output=True).returncode < 0:
         raise DrivetoneError(
             f"ONNX Runtime crashes while cores {cores} are offline; choose a power mode with every core online "
-            "(nvpmodel), or install the extra [tflite] and set runtime: tflite"
+            "(nvpmodel), install drivetone on Python 3.11 or later, or install the extra [tflite] and set "
+            "runtime: tflite"
         )
