@@ -75,7 +75,7 @@ def test_only_the_services_group_reaches_its_sockets(repository):
 @pytest.mark.parametrize("scope", UNITS)
 def test_the_memory_cap_is_twice_the_peak_with_transcripts(scope, repository):
     cap = settings(repository / UNITS[scope])["MemoryMax"]
-    assert int(cap[:-1]) * {"M": 1, "G": 1024}[cap[-1]] >= 2 * 488
+    assert int(cap[:-1]) * {"M": 1, "G": 1024}[cap[-1]] >= 2 * 498  # as docs/speech.md measures it
 
 
 @pytest.mark.parametrize("scope", UNITS)
