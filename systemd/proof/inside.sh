@@ -81,7 +81,7 @@ while_playing() {
 
 hears() {
     mosquitto_sub -h 127.0.0.1 -t drivetone/emotion -C 3 -W 120 | tee /srv/events | cut -c-200
-    grep -q "\"attribution\": *\"$1\"" /srv/events
+    (($(wc -l </srv/events) == 3)) && grep -q "\"attribution\": *\"$1\"" /srv/events
 }
 
 journal_is_free_of_emotions() {
@@ -185,9 +185,11 @@ prove() {
     check "the user's daemon locks its memory" locks_memory \
         "$(as_driver systemctl --user show drivetone --value --property MainPID)"
     check 'PipeWire has it as a client' grep -qi python <(as_driver pw-cli ls Node)
+    check "the user's watchdog was fed" test "$(as_driver systemctl --user show drivetone --value -p NRestarts)" = 0
     check 'no emotion or password is in the journal' journal_is_free_of_emotions
     journalctl --no-pager -o short-monotonic -u drivetone | cut -c-220
-    journalctl --no-pager -o short-monotonic _SYSTEMD_USER_UNIT=drivetone.service | cut -c-220
+    journalctl --no-pager -o short-monotonic _SYSTEMD_USER_UNIT=drivetone.service + USER_UNIT=drivetone.service |
+        cut -c-220
     [[ $failed ]] || echo PROVED
 }
 

@@ -35,7 +35,9 @@ unshare --mount --pid --net --fork --mount-proc=guest/proc \
 
 rm -f disk.img report.txt
 mke2fs -q -t ext4 -d guest disk.img 6G
-time timeout 7200 qemu-system-x86_64 -accel tcg -cpu Westmere -smp 1 -m 1536 -nic none -display none -no-reboot \
+# The guest's clock counts a nanosecond an instruction, so that a busy host cannot starve its watchdog.
+time timeout 7200 qemu-system-x86_64 -accel tcg -icount shift=0,sleep=off -rtc clock=vm \
+    -cpu Westmere -smp 1 -m 1536 -nic none -display none -no-reboot \
     -drive file=disk.img,format=raw,if=virtio,cache=unsafe -serial null -serial file:report.txt \
     -kernel guest/vmlinuz -initrd guest/initrd.img -append 'root=/dev/vda rw quiet panic=-1 mitigations=off'
 cat report.txt
