@@ -169,6 +169,11 @@ def test_no_speaker_is_listed_in_two_splits(corpus):
     assert rows and len(pairs) == len(dict(pairs))
 
 
+@pytest.mark.parametrize(("corpus", "count"), [("an4", 948 + 130), ("emodb", 535), ("ravdess", 1440), ("web", 30)])
+def test_a_corpus_that_is_used_whole_lists_its_published_number_of_clips(corpus, count):
+    assert len(read_split_list(SPLIT_LISTS / f"{corpus}.txt")) == count
+
+
 def manifest_rows(folder):
     with (folder / "manifest.csv").open(encoding="utf-8") as file:
         return {Path(row["path"]).stem: row for row in csv.DictReader(file)}
