@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drivetone.emotion.affect import Affect
-from drivetone.emotion.reference import Reading, Reference, SavedReference
+from drivetone.emotion.reference import Departure, Reading, Reference, SavedReference
 from drivetone.inference.manifest import VOICE_SIZE
 
 ANA, BEN = np.eye(VOICE_SIZE)[:2]
@@ -72,6 +72,16 @@ def test_the_same_departure_is_less_evidence_in_a_lively_voice_or_an_unknown_one
     flat, lively = (Driver(manifest, liveliness=value).say(30).evidence("angry", 0.4) for value in (0.6, 1.6))
     assert flat > 1.4 * lively > 0
     assert flat > 2 * Driver(manifest).evidence("angry", 0.4) > 0
+
+
+def test_loud_joy_is_still_evidence_for_joy_and_fear_only_adds_to_anger(manifest):
+    def evidence(**logits):
+        values = np.array([logits.get(label, 0.0) for label in manifest.labels])
+        return Affect(manifest).evidence(Departure(values, np.ones(len(values)), 0))
+
+    assert evidence(angry=4, happy=3, neutral=-7)["happy"] > 0 > evidence(angry=4, happy=1, neutral=-5)["happy"]
+    assert evidence(angry=1, fear=0.5, disgust=0.5, neutral=-2)["angry"] > evidence(angry=1, neutral=-1)["angry"]
+    assert evidence(fear=5, neutral=-5)["angry"] == 0
 
 
 def test_a_voice_may_rise_with_the_noise(manifest):

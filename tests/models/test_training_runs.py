@@ -14,9 +14,10 @@ import yaml
 from drivetone import demo
 from drivetone.emotion.scores import blend, softmax
 from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import load_bundle
+from drivetone.inference.bundle import bundle_folder, load_bundle
 from drivetone.inference.manifest import VOICE_SIZE
 from drivetone_export.corpora.clip import Clip
+from drivetone_export.models.emotion import students
 from drivetone_export.models.emotion.calibration import DevScores, calibration_error, fit_scale, with_thresholds
 from drivetone_export.models.emotion.examples import Lessons, lessons_of
 from drivetone_export.models.emotion.head import calm_references, fit_head
@@ -24,7 +25,7 @@ from drivetone_export.models.emotion.hearing import Heard
 from drivetone_export.models.emotion.shipped import shipped_head, shipped_stream, shipped_verdict
 from drivetone_export.models.mask.shipped import shipped_mask
 from drivetone_export.packaging.bundle import golden_inputs
-from drivetone_export.recipe import Schedule, Thresholds, load_recipe
+from drivetone_export.recipe import EncoderSchedule, Schedule, Thresholds, load_recipe
 from drivetone_export.scenes.voices import shifted
 from drivetone_export.training.loop import fit
 from drivetone_export.training.run import Run
@@ -118,6 +119,16 @@ def test_every_stage_trains_from_nothing(own_data, tmp_path):
     assert losses[-1] < 0.7 * losses[0]
     assert set(load_bundle(str(tmp_path / "out/default")).networks) == {"mask", "stream", "verdict"}
     assert set(load_bundle(str(tmp_path / "out/lite"), "tflite").networks) == {"mask", "stream"}
+
+
+def test_a_published_share_moves_the_first_weights_that_far_back(tmp_path, monkeypatch):
+    tuned = shipped_verdict(bundle_folder("default"), 8).state_dict()
+    published = {"first.weight": torch.ones_like(tuned["first.weight"])}
+    monkeypatch.setattr(students, "published_weights", lambda name, layer_count: published)
+    verdict = {"initial": bundle_folder("default"), "published_share": 0.25, "layers": 4, "epochs": 0}
+    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict)})
+    blended = students.trained_verdict(Run(recipe, tmp_path, tmp_path)).state_dict()
+    torch.testing.assert_close(blended["first.weight"], 0.75 * tuned["first.weight"] + 0.25)
 
 
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
