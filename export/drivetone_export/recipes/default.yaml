@@ -18,12 +18,4 @@ front_end:
 thresholds: {labels_right: 0.825, ordinary_called_calm: 0.85, ordinary_called_emotional: 0.005}
 mask: {initial: 0.4.0/lite, scenes: 2400, epochs: 3, learning_rate: 0.0007, batch_size: 32, weight_decay: 0.1}
 stream: {initial: 0.4.0/lite, epochs: 0}
-verdict:
-  initial: 0.4.0/default
-  published_share: 0.6
-  layers: 4
-  halved_before: [0, 3]
-  epochs: 2
-  learning_rate: 0.00004
-  head_rate_factor: 3
-  batch_size: 48
+verdict: {initial: 0.4.0/default, published_share: 0.5, layers: 4, halved_before: [0, 3], epochs: 0}

@@ -16,7 +16,7 @@ from drivetone_export.training.loop import DEVICE
 
 _ABSENT_OFFSET = -12.0
 _ORDINARY_WEIGHT = 0.3
-_LONGEST_FRAMES = {"stream": 192, "verdict": 240}  # longer utterances are cropped: they cost much and teach no more
+_LONGEST_FRAMES = {"stream": 192, "verdict": 320}  # longer utterances are cropped: they cost much and teach no more
 # How often an utterance of the session is in another's reference: all of them may be left out, or some not be calm.
 _NO_REFERENCE_SHARE, _CALM_SHARE, _EMOTIONAL_SHARE = 0.12, 0.8, 0.04
 _PRIOR_UTTERANCES = 0.7  # what other people's calm speech counts for in a reference
