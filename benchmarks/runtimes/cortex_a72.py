@@ -23,7 +23,7 @@ os.environ["NUMBA_CACHE_DIR"] = _CACHE.name
 import numpy as np
 from llvmlite import binding as llvm
 
-from drivetone.dsp import STEP_SAMPLES, fft, gammatone
+from drivetone.dsp import STEP_SAMPLES, gammatone
 from drivetone.echo import evidence, kalman
 from drivetone.echo.canceller import EchoCanceller
 from drivetone.enhancement import beams
@@ -87,7 +87,7 @@ def main(wheel):
     beams.Beams().process(np.zeros((beams.TAP_COUNT, beams.BIN_COUNT), np.complex64))
     print("| Loop | Instructions | Products in vectors | Single products | Cycles | Products a cycle |")
     print("|---" * 6 + "|")
-    for kernel in (gammatone._covariances, fft._transform, evidence._score, kalman._update, beams._solve, beams._apply):
+    for kernel in (gammatone._covariances, evidence._score, kalman._update, beams._solve, beams._apply):
         report(f"{kernel.py_func.__module__}.{kernel.__name__}", kernel_loop(kernel))
     for kind, loop in matrix_loops(wheel).items():
         report(f"ONNX Runtime, {kind}", loop)
