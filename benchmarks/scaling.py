@@ -54,7 +54,7 @@ def write_formats(folder, minutes):
             stem.parent.mkdir(parents=True)
             stem.with_suffix(demo.AUDIO.suffix).symlink_to(demo.AUDIO)
             stem.with_suffix(".yaml").write_text(demo.CONFIG.read_text())
-            lines = (f"{t['start']}\t{t['end']}\t{LABELS.get((t['who'], t['manner']), 'other')}\n" for t in turns)
+            lines = (f"{t['start']}\t{t['end']}\t{LABELS.get((t['who'], t.get('manner')), 'other')}\n" for t in turns)
             stem.with_suffix(".txt").write_text("".join(lines))
 
 
