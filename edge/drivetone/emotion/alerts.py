@@ -10,7 +10,7 @@ from drivetone.errors import DrivetoneError
 from drivetone.events import AlertEvent, EmotionEvent
 
 # In the driver's own standard deviations, as an event's evidence is, and at the middle sensitivity.
-_ORDINARY = 1.5  # less than this counts against an alert
+_ORDINARY = 1.6  # less than this counts against an alert
 _MOST_FOR, _MOST_AGAINST = 0.8, 0.55  # from one utterance: two loud, happy ones can pass for angry, and seldom three
 _NEEDED_EACH = 0.84  # for each of `raise_utterances`
 _UNMISTAKABLE_SCORE = 0.995  # such an utterance gives all that is needed of it
