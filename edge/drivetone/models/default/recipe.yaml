@@ -1,4 +1,4 @@
-seed: 1
+seed: 2
 labels:
 - angry
 - disgust
@@ -81,28 +81,28 @@ front_end:
 head:
   renderings: 2
   verdict_penalty: 10.0
-  stream_penalty: 3.0
+  stream_penalty: 10.0
 targets:
   votes_share: 0.15
   teacher_share: 0.3
   verdict_share: 0.6
   ordinary_calm_offset: 1.0
 thresholds:
-  labels_right: 0.825
-  lite_caution: 1.2
-  ordinary_called_calm: 0.85
-  ordinary_called_emotional: 0.005
+  labels_right: 0.765
+  lite_caution: 1.1
+  ordinary_called_calm: 0.83
+  ordinary_called_emotional: 0.012
 mask:
-  epochs: 4
-  learning_rate: 0.002
+  epochs: 3
+  learning_rate: 0.0007
   head_rate_factor: 1.0
   batch_size: 32
   weight_decay: 0.1
   hide_patches: true
   muon: false
-  initial: 0.3.0/lite
+  initial: 0.4.0/lite
   dropout: 0.2
-  scenes: 6000
+  scenes: 2400
 stream:
   epochs: 0
   learning_rate: 0.0001
@@ -111,7 +111,7 @@ stream:
   weight_decay: 0.05
   hide_patches: true
   muon: false
-  initial: 0.3.0/lite
+  initial: 0.4.0/lite
   dropout: 0.2
 verdict:
   epochs: 0
@@ -121,10 +121,11 @@ verdict:
   weight_decay: 0.05
   hide_patches: true
   muon: false
-  initial: 0.3.0/default
+  initial: 0.4.0/default
   dropout: 0.2
   pretrained: openai/whisper-base@e37978b90ca9030d5170a5c07aadb050351a65bb
   layers: 4
+  published_share: 0.5
   frozen_layers: 0
   halved_before:
   - 0
