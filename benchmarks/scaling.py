@@ -18,6 +18,7 @@ DRIVETONE = Path(sys.executable).with_name("drivetone")
 SHORT_FILE_S = 4
 FORMATS = {"wav": "pcm_s16le", "flac": "flac", "ogg": "libvorbis", "opus": "libopus", "mp3": "libmp3lame", "m4a": "aac"}
 SCORED_DRIVES = {"small": 2, "large": 30}  # each is a driver of its own, for tuning
+TUNED_IS_WORSE = 3  # an exit status of `tune` when it has done all of its work
 LABELS = {("driver", "calm"): "neutral", ("driver", "shouting"): "angry"}
 
 
@@ -94,7 +95,7 @@ def measure(command, **environment):
     environment = {"OPENBLAS_NUM_THREADS": "1"} | os.environ | environment
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, TUNED_IS_WORSE if "tune" in command else 0):
         sys.exit(f"{command[:3]} failed")
     return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
