@@ -2,7 +2,7 @@
 
 usage: python benchmarks/identity.py DATA [MODEL]
 
-DATA holds speech/ and noise/, whose `test` rows are used. MODEL is a folder as for `identity.model`.
+DATA holds speech/, talk/ and noise/, whose `test` rows are used. MODEL is a folder as for `identity.model`.
 """
 
 import sys
@@ -14,6 +14,7 @@ import numpy as np
 
 from drivetone.identity.card import Thresholds
 from drivetone.identity.embedder import Embedder
+from drivetone.identity.plda import Plda, read_plda
 from drivetone.inference.bundle import load_bundle
 from drivetone.separation.utterance import Utterance
 from drivetone_export.corpora.clip import read_audio
@@ -24,7 +25,7 @@ from drivetone_export.scenes.drives import pick
 from drivetone_export.scenes.noise import recorded_pair
 
 DRAW_COUNT, SPEAKERS_PER_DRAW = 90, 12
-CAR_COUNTS = {"crema-d": 10, "ravdess": 6, "speechocean": 5}
+CAR_COUNTS = {"speech/crema-d": 10, "speech/ravdess": 6, "speech/speechocean": 5, "talk/korean": 4}
 EMOTIONAL_STRIDE = 3  # there are many more emotional clips than the drives need
 CONDITIONS = {"clean, clean": ("file", False), "clean, road": ("file", True), "parked, road": ("cabin", True)}
 
@@ -36,7 +37,7 @@ def spoken_in_cars(data: Path, corpus: str, embedder: Embedder) -> list[SpokenUt
         mono = pick(rng, recordings)
         return recorded_pair(mono, rng.integers(len(mono)), length, spacing_m)
 
-    clips = [clip for clip in read_manifest(data / "speech" / corpus / "manifest.csv") if clip.split == "test"]
+    clips = [clip for clip in read_manifest(data / corpus / "manifest.csv") if clip.split == "test"]
     calm, emotional = ([clip for clip in clips if (clip.emotion in CALM) == wanted] for wanted in (True, False))
     costs_s = []
 
@@ -62,17 +63,17 @@ def in_hindsight(drives: Drives, strangers: float = 0.05) -> dict[str, float]:
     return figures | {"leniency": leniency}
 
 
-def report(speech: list[SpokenUtterance], thresholds: Thresholds) -> None:
+def report(speech: list[SpokenUtterance], thresholds: Thresholds, plda: Plda | None) -> None:
     trials = Trials(speech)
     for mood in MOODS:
         for condition, (enrolment, road) in CONDITIONS.items():
             draws = list(trials.draws(enrolment, road, mood, DRAW_COUNT, np.random.default_rng(1), SPEAKERS_PER_DRAW))
             if not draws:
                 continue
-            drives = Drives(draws, thresholds)
+            drives = Drives(draws, thresholds, plda)
             print(f"  {mood}; {condition} (%)")
             results = {
-                "one utterance, twelve enrolled": single_utterances(draws),
+                "one utterance, twelve enrolled": single_utterances(draws, plda),
                 "three utterances": drives.named(),
                 "six utterances": drives.named(6),
             }
@@ -91,4 +92,4 @@ if __name__ == "__main__":
     data, *model = map(Path, sys.argv[1:])
     chosen = Embedder(*model)
     for corpus in CAR_COUNTS:
-        report(spoken_in_cars(data, corpus, chosen), chosen.thresholds)
+        report(spoken_in_cars(data, corpus, chosen), chosen.thresholds, read_plda(*model))

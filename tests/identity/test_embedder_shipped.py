@@ -11,6 +11,7 @@ from drivetone.identity.card import CARD_NAME, NETWORK_NAME, VOICE_FOLDER
 from drivetone.identity.driver import Driver
 from drivetone.identity.embedder import Embedder, embedding
 from drivetone.identity.matcher import Matcher, likeness
+from drivetone.identity.plda import read_plda
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.models.voice.hearing import close_recording, heard
@@ -44,6 +45,16 @@ def test_a_folder_of_format_1_keeps_its_model_and_its_plain_cosines(embedder, tm
     assert (match.name, match.score) == ("Ana", pytest.approx(0.6))
 
 
+def test_a_folder_of_format_2_keeps_its_model_and_its_scores(embedder, tmp_path):
+    folder = shutil.copytree(VOICE_FOLDER, tmp_path / "voice")
+    shutil.copyfile(Path(__file__).with_name("voice-0.4.0.json"), folder / CARD_NAME)
+    old, (first, second) = Embedder(folder), np.random.default_rng(0).normal(size=(2, 512))
+    assert old.model_id == embedder.model_id
+    matcher = Matcher(old.thresholds, [Driver("Ana", "", embedding(first, True))], plda=read_plda(folder))
+    match = matcher.process(embedding(first + second, False), 2)
+    assert (match.name, match.score) == ("Ana", pytest.approx(0.7725, abs=1e-4))
+
+
 def test_the_input_gain_does_not_change_who_it_is(embedder, lite_bundle, demo_audio):
     recording = close_recording([demo_audio[24_000:56_000, 0]])
     (loud,) = heard(recording, lite_bundle)[0]
@@ -59,7 +70,7 @@ def test_actors_are_recognised_on_other_words_than_they_enrolled_with(embedder, 
     rng = np.random.default_rng(0)
     trials = Trials(sessions(clips, lite_bundle, lambda utterance: embedder(utterance)[:-1], 0, rng))
     draws = list(trials.draws("file", False, "calm", 30, rng))
-    single, named = single_utterances(draws), Drives(draws, embedder.thresholds).named()
+    single, named = single_utterances(draws), Drives(draws, embedder.thresholds, read_plda()).named()
     assert single["right"] > 0.7
     assert single["eer"] < 0.15
     assert named["right"] > 0.55
@@ -73,7 +84,7 @@ def test_actors_are_recognised_on_other_words_than_they_enrolled_with(embedder, 
         (NETWORK_NAME, b"cut short", "checksum"),
         (NETWORK_NAME, None, "cannot read"),
         (CARD_NAME, None, "cannot read"),
-        (CARD_NAME, b'{"format_version": 3}', "format_version"),
+        (CARD_NAME, b'{"format_version": 4}', "format_version"),
     ],
 )
 def test_a_damaged_model_is_refused_in_one_line(tmp_path, name, content, message):

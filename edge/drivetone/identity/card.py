@@ -10,7 +10,7 @@ from drivetone.inference.network_folder import SHIPPED
 from drivetone.schema import Settings, read_yaml, validate
 
 VOICE_FOLDER = SHIPPED / "voice"
-CARD_NAME, NETWORK_NAME, SPEAKER_NAME = "voice.json", "voice.onnx", "speaker.onnx"
+CARD_NAME, NETWORK_NAME, SPEAKER_NAME, PLDA_NAME = "voice.json", "voice.onnx", "speaker.onnx", "plda.npz"
 
 
 class Foreignness(Settings):
@@ -30,11 +30,11 @@ class Normalisation(Settings):
 
 
 class Thresholds(Settings):
-    """All are cosines between embeddings, or differences of them."""
+    """All are likenesses between embeddings, or differences of them."""
 
     name: tuple[float, ...] = Field(min_length=3)  # with one driver enrolled, after 1, 2, 3... utterances
     per_doubling: float = Field(ge=0)  # added each time the number enrolled doubles
-    elsewhere: float = Field(ge=0)  # given to a voiceprint made on other microphones, which lowers every cosine
+    elsewhere: float = Field(ge=0)  # given to a voiceprint made on other microphones, which lowers every likeness
     close: float = Field(0, ge=0)  # taken when the car's pair heard neither voice, since its cabin lowers them too
     early: float = Field(ge=0)  # added before the third utterance
     hold: float = Field(ge=0)  # how far a name that has been given may fall short, or behind another
@@ -45,16 +45,17 @@ class Thresholds(Settings):
 
 
 class Card(Settings):
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     sha256: str
     speaker_sha256: str | None = None  # of a pretrained speaker model that is heard beside the voice network
+    plda_sha256: str | None = None  # from format 3. It only scores embeddings, so `model_id` does not hang on it
     other_sha256: dict[str, str] = Field(default_factory=dict)  # of voice.tflite and golden.npz, where they exist
     thresholds: Thresholds
 
     @property
     def checksums(self) -> dict[str, str]:
-        speaker = {SPEAKER_NAME: self.speaker_sha256} if self.speaker_sha256 else {}
-        return self.other_sha256 | speaker | {NETWORK_NAME: self.sha256}
+        named = {SPEAKER_NAME: self.speaker_sha256, PLDA_NAME: self.plda_sha256, NETWORK_NAME: self.sha256}
+        return self.other_sha256 | {name: checksum for name, checksum in named.items() if checksum}
 
     @property
     def model_id(self) -> str:

@@ -11,6 +11,7 @@ from drivetone.dsp import Array
 from drivetone.identity.card import Foreignness, Thresholds
 from drivetone.identity.driver import Driver
 from drivetone.identity.normalisation import shared_likeness
+from drivetone.identity.plda import Plda
 
 DECIDING_UTTERANCES = 3
 _FULL_WEIGHT_S = 3.0  # a long utterance is still one mood and one moment's noise
@@ -35,9 +36,9 @@ def _pooled(embeddings: Iterable[Array]) -> Array:
     return total
 
 
-def likeness(voiceprints: Array, embedding: Array, elsewhere: float = 0) -> Array:
-    """The cosines between the voices, plus `elsewhere` where the microphones were not the same."""
-    return voiceprints[..., :-1] @ embedding[:-1] + elsewhere * (voiceprints[..., -1] != embedding[-1])
+def likeness(voiceprints: Array, embedding: Array, plda: Plda | None = None) -> Array:
+    """Between the voices: the PLDA's score, or else their cosine."""
+    return (plda or np.matmul)(voiceprints[..., :-1], embedding[:-1])
 
 
 def _foreign_penalties(voiceprints: Array, foreign: Foreignness | None) -> Array:
@@ -58,8 +59,10 @@ class Matcher:
     dies away they were a mood or a passenger, and are dropped; if it reaches the limit they are a new driver's first.
     """
 
-    def __init__(self, thresholds: Thresholds, drivers: Sequence[Driver], leniency: float = 0) -> None:
-        self._thresholds = thresholds
+    def __init__(
+        self, thresholds: Thresholds, drivers: Sequence[Driver], leniency: float = 0, plda: Plda | None = None
+    ) -> None:
+        self._thresholds, self._plda = thresholds, plda
         self._names = [driver.name for driver in drivers]
         self._voiceprints = np.stack([driver.voiceprint for driver in drivers])
         self._foreign_penalties = _foreign_penalties(self._voiceprints, thresholds.foreign)
@@ -90,16 +93,16 @@ class Matcher:
     def scores(self, weighted_embeddings: Sequence[Array]) -> Array:
         """Of these utterances together, with each voiceprint. The thresholds apply to these."""
         voice = _pooled(weighted_embeddings)
-        both_close = np.maximum(self._voiceprints[:, -1], voice[-1]) < 0
-        penalties = self._penalties(voice, weighted_embeddings) + self._thresholds.close * both_close
-        return likeness(self._voiceprints, voice, self._thresholds.elsewhere) - penalties
+        likenesses, in_car = likeness(self._voiceprints, voice, self._plda), self._voiceprints[:, -1]
+        microphones = self._thresholds.elsewhere * (in_car != voice[-1])
+        microphones -= self._thresholds.close * (np.maximum(in_car, voice[-1]) < 0)
+        return likenesses + microphones - self._penalties(likenesses, weighted_embeddings)
 
-    def _penalties(self, voice: Array, weighted_embeddings: Sequence[Array]) -> Array:
+    def _penalties(self, likenesses: Array, weighted_embeddings: Sequence[Array]) -> Array:
         """The part of the likeness to each voiceprint that is not owed to who speaks."""
         if not (settings := self._thresholds.normalisation):
             return self._foreign_penalties
-        shared = shared_likeness(settings, likeness(self._voiceprints, voice), weighted_embeddings)
-        return self._foreign_penalties + shared
+        return self._foreign_penalties + shared_likeness(settings, likenesses, weighted_embeddings)
 
     def _earns_name(self, driver: int, *stretches: Sequence[Array]) -> bool:
         """Whether each stretch of utterances is nearest this driver, and near enough."""
@@ -130,11 +133,11 @@ class Matcher:
         # Their own voiceprint is no rival, even while it is too far off for them to be named.
         own = self.scores(self._heard).argmax() if self._driver is None else self._driver
         rivals[own] = -1
-        penalty = self._penalties(embedding, self._heard)[own]
+        penalty = self._penalties(likeness(self._voiceprints, embedding, self._plda), self._heard)[own]
         if self._driver is not None:
             voice = _pooled([voice, self._voiceprints[self._driver]])
         rival = rivals.max() if rivals.max() >= self._needed[0] else -1
-        return float(max(self._thresholds.same_voice, rival) - likeness(voice, embedding) + penalty)
+        return float(max(self._thresholds.same_voice, rival) - likeness(voice, embedding, self._plda) + penalty)
 
     def _choice(self, scores: Array, held: int | None) -> int | None:
         count, best = len(self._heard), int(scores.argmax())

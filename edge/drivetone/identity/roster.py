@@ -8,6 +8,7 @@ from drivetone.events import UNKNOWN, EmotionEvent, HealthEvent, IdentityEvent
 from drivetone.fault_guard import FaultGuard
 from drivetone.identity.driver import Driver
 from drivetone.identity.matcher import Matcher
+from drivetone.identity.plda import read_plda
 from drivetone.separation.utterance import Utterance
 
 _VOICE_ALTERING = ("angry", "fear")  # these change a voice so much that they may give a name, but never take one away
@@ -55,7 +56,8 @@ class Roster:
             else:
                 self.faults.append("a voiceprint is damaged, so that driver is unknown; enrol them again")
         if self._drivers:
-            self._matcher = Matcher(self._embedder.thresholds, list(self._drivers.values()), config.identity.leniency)
+            admitted, plda = list(self._drivers.values()), read_plda(config.identity.model)
+            self._matcher = Matcher(self._embedder.thresholds, admitted, config.identity.leniency, plda)
 
     def reset(self) -> None:
         self._name: str | None = None

@@ -10,18 +10,27 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from drivetone.dsp import Array
-from drivetone.identity.card import NETWORK_NAME, Card, Thresholds
+from drivetone.identity.card import NETWORK_NAME, PLDA_NAME, Card, read_card
 from drivetone.inference.bundle import load_bundle
 from drivetone.inference.network_folder import sha256
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone.separation.utterance import Utterance
 from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.models.emotion.whisper import pretrained
-from drivetone_export.models.voice.calibration import calibrated, foreignness_towards
+from drivetone_export.models.voice.calibration import calibrated
 from drivetone_export.models.voice.folder import write_card
 from drivetone_export.models.voice.fusion import Fusion, Labels, Views
-from drivetone_export.models.voice.material import ACTED_CORPUS, CLIPS_PER_DRIVE, Example, held_out, training_examples
+from drivetone_export.models.voice.material import (
+    ACTED_CORPUS,
+    CLIPS_PER_DRIVE,
+    ORDINARY_CORPUS,
+    Example,
+    held_out,
+    training_clips,
+    training_examples,
+)
 from drivetone_export.models.voice.network import VoiceNetwork
+from drivetone_export.models.voice.plda import fitted_plda, heard_speakers, write_plda
 from drivetone_export.models.voice.sessions import SpokenUtterance, sessions
 from drivetone_export.models.voice.training import SIZES, train
 from drivetone_export.models.voice.trials import Trials, single_utterances
@@ -37,7 +46,7 @@ _PRETRAINED = "openai/whisper-tiny"
 _EXAMPLES_AT_ONCE = 3000
 # Each car lends all voices its own likeness, so a few would set the threshold by chance.
 _ACTED_CARS, _ORDINARY_CARS, _SPEAKERS_PER_CAR = 12, 21, 12
-_ORDINARY_MANIFEST = "speech/an4/manifest.csv"  # the network never hears this corpus
+_ORDINARY_MANIFEST = f"speech/{ORDINARY_CORPUS}/manifest.csv"
 _LENGTH_STEP, _LONGEST_FRAMES = 32, 256
 
 
@@ -86,22 +95,33 @@ def _held_out_speech(run: Run) -> list[SpokenUtterance]:
     return sessions(held_out(run), load_bundle("lite"), Utterance.mel, _ACTED_CARS, run.rng("voice sessions"))
 
 
-def _thresholds(run: Run, network_path: Path, acted: Sequence[SpokenUtterance]) -> Thresholds:
-    """Actors of a corpus that the network knows seem less alike than most people, so ordinary speech is heard too."""
-    network, rng = OnnxNetwork(network_path), run.rng("voice thresholds")
+def _write_scoring(run: Run, acted: Sequence[SpokenUtterance], out: Path, other_sha256: dict[str, str]) -> None:
+    """The PLDA and the thresholds for the network in `out`.
 
-    def voice_of(mel: Array) -> Array:
-        return network(mel[None])[0][0]
+    Actors of a corpus that the network knows seem less alike than most people, so ordinary speech is heard too.
+    """
+    network, bundle, rng = OnnxNetwork(out / NETWORK_NAME), load_bundle("lite"), run.rng("voice thresholds")
 
-    corpora, foreign = [Trials(acted, [voice_of(item.features) for item in acted])], None
+    def voice_of(utterance: Utterance) -> Array:
+        return network(utterance.mel()[None])[0][0]
+
+    plda = fitted_plda(heard_speakers(training_clips(run), bundle, voice_of, run.rng("voice plda")))
+    corpora = [Trials(acted, [network(item.features[None])[0][0] for item in acted])]
     if (manifest := run.data / _ORDINARY_MANIFEST).exists():
-        clips, bundle = [clip for clip in read_manifest(manifest) if clip.split != "test"], load_bundle("lite")
-        ordinary = sessions(
-            clips, bundle, lambda said: voice_of(said.mel()), _ORDINARY_CARS, rng, speakers_per_car=_SPEAKERS_PER_CAR
+        clips = [clip for clip in read_manifest(manifest) if clip.split != "test"]
+        corpora.append(
+            Trials(sessions(clips, bundle, voice_of, _ORDINARY_CARS, rng, speakers_per_car=_SPEAKERS_PER_CAR))
         )
-        corpora.append(Trials(ordinary))
-        foreign = foreignness_towards([item.features for item in ordinary])
-    return calibrated(corpora, rng, foreign=foreign)
+    thresholds = calibrated(corpora, rng, plda=plda)
+    with completed(out / PLDA_NAME) as path:
+        write_plda(plda, path)
+    card = Card(
+        sha256=sha256(out / NETWORK_NAME),
+        plda_sha256=sha256(out / PLDA_NAME),
+        other_sha256=other_sha256,
+        thresholds=thresholds,
+    )
+    write_card(card, out)
 
 
 def write_model(run: Run, fusion: Fusion, speech: Sequence[SpokenUtterance], out: Path) -> None:
@@ -111,8 +131,13 @@ def write_model(run: Run, fusion: Fusion, speech: Sequence[SpokenUtterance], out
     with completed(out / NETWORK_NAME) as path:
         quantise_matrices(exact, path)
         _halve_kernels(path)
-        card = Card(sha256=sha256(path), thresholds=_thresholds(run, path, speech))
-    write_card(card.model_copy(update={"other_sha256": write_companions("voice", out)}), out)
+    _write_scoring(run, speech, out, write_companions("voice", out))
+
+
+def rescore(run: Run, out: Path) -> None:
+    """Keep the network in `out`, and so every voiceprint, and fit the rest to the present front end."""
+    other_sha256 = read_card(out).other_sha256
+    _write_scoring(run, _held_out_speech(run), out, other_sha256)
 
 
 def build(run: Run, out: Path) -> None:

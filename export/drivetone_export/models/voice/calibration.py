@@ -1,5 +1,6 @@
 """Choosing the matcher's thresholds on simulated drives."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,8 +10,9 @@ from drivetone.errors import DrivetoneError
 from drivetone.identity.card import Foreignness, Normalisation, Thresholds
 from drivetone.identity.matcher import DECIDING_UTTERANCES, Matcher, likeness, voiceprint, weighted
 from drivetone.identity.normalisation import consistency
+from drivetone.identity.plda import Plda
 from drivetone_export.models.voice.sessions import DRIVE_CLIPS
-from drivetone_export.models.voice.trials import ENROLLED, MOODS, Draw, Drives, Enrolment, Trials
+from drivetone_export.models.voice.trials import ENROLLED, MOODS, Draw, Drives, Enrolment, Mood, Trials
 
 _STRANGERS_ACCEPTED = 0.04
 _FALSE_CHANGES = 0.01  # in three utterances
@@ -22,11 +24,10 @@ _SAME_VOICE_BELOW_NAME = (0.1, 0.25, 0.4, 0.7, 1.0, 1.3)
 _FOREIGN_SLOPE = 0.5  # for each standard deviation that a voiceprint lies further out than...
 _FOREIGN_FROM = 0.5  # ...this many from the corpus's mean
 # Chosen on the shipped network's drives of held-out speakers, among them some who repeat one sentence.
-_CONSISTENCY_WEIGHT, _OTHERS_WEIGHT = 0.3, 0.4
-_UNFAMILIAR_SLOPE, _UNFAMILIAR_FROM_COSINE = 0.1, 0.1
+_CONSISTENCY_WEIGHT, _OTHERS_WEIGHT = 0.25, 0.15
 _NO_THRESHOLDS = Thresholds(name=(0, 0, 0), per_doubling=0, elsewhere=0, early=0, hold=0, same_voice=0, change=1)
 
-Groups = Sequence[Sequence[Draw]]  # one for each corpus and mood
+Groups = dict[tuple[int, Mood], list[Draw]]  # by the corpus's number, and the mood
 
 
 def _foreignness(outward: Array, draws: Sequence[Draw], spread: float) -> Foreignness:
@@ -36,17 +37,10 @@ def _foreignness(outward: Array, draws: Sequence[Draw], spread: float) -> Foreig
     return Foreignness(axis=np.round(slope * outward, 5).tolist(), allowance=round(allowance, 3))
 
 
-def foreignness_towards(voices: Sequence[Array]) -> Foreignness:
-    """From the voice network's outputs for a corpus that it never heard. Other such speech leans the same way."""
-    mean = np.mean(voices, axis=0, dtype=np.float64)
-    axis = np.round(_UNFAMILIAR_SLOPE * mean / np.linalg.norm(mean), 5).tolist()
-    return Foreignness(axis=axis, allowance=round(_UNFAMILIAR_SLOPE * _UNFAMILIAR_FROM_COSINE, 3))
-
-
-def _normalisation(draws: Sequence[Draw]) -> Normalisation:
+def _normalisation(draws: Sequence[Draw], plda: Plda | None) -> Normalisation:
     consistencies = [consistency([weighted(*item) for item in draw.drives[0]]) for draw in draws]
     likenesses = [
-        likeness(drivers[0].voiceprint, voiceprint(*zip(*drives[1][:DECIDING_UTTERANCES], strict=True)))
+        likeness(drivers[0].voiceprint, voiceprint(*zip(*drives[1][:DECIDING_UTTERANCES], strict=True)), plda)
         for drivers, drives in draws
     ]
     return Normalisation(
@@ -57,22 +51,27 @@ def _normalisation(draws: Sequence[Draw]) -> Normalisation:
     )
 
 
-def _stranger_limit(scoring: Thresholds, groups: Groups, utterances: int, enrolled: int = ENROLLED) -> float:
-    """The score with their nearest voiceprint that all but the allowed share of strangers stay under, in any group."""
-    limits = []
-    for draws in groups:
+def _stranger_limit(
+    scoring: Thresholds, plda: Plda | None, groups: Groups, utterances: int, enrolled: int = ENROLLED
+) -> float:
+    """The score with their nearest voiceprint that all but the allowed share of strangers stay under.
+
+    It is that of each corpus's hardest mood, averaged: in a small corpus, one pair of like voices decides it.
+    """
+    limits = defaultdict(list)
+    for (corpus, _), draws in groups.items():
         scores = []
         for drivers, drives in draws:
-            matcher = Matcher(scoring, drivers[:enrolled])
+            matcher = Matcher(scoring, drivers[:enrolled], plda=plda)
             scores += [matcher.scores([weighted(*x) for x in drive[:utterances]]).max() for drive in drives[enrolled:]]
-        limits.append(np.quantile(scores, 1 - _STRANGERS_ACCEPTED))
-    return float(max(limits))
+        limits[corpus].append(np.quantile(scores, 1 - _STRANGERS_ACCEPTED))
+    return float(np.mean([max(by_mood) for by_mood in limits.values()]))
 
 
-def _limits_by_count(scoring: Thresholds, groups: Groups) -> list[float]:
+def _limits_by_count(scoring: Thresholds, plda: Plda | None, groups: Groups) -> list[float]:
     """After 1, 2, 3... utterances. Past a simulated drive's length they go on as noise averages out, with 1 / count."""
     counts, first = np.arange(1, _REMEMBERED_UTTERANCES + 1), DECIDING_UTTERANCES - 1
-    limits = [_stranger_limit(scoring, groups, count) for count in counts[:DRIVE_CLIPS]]
+    limits = [_stranger_limit(scoring, plda, groups, count) for count in counts[:DRIVE_CLIPS]]
     trend = np.polyfit(1 / counts[first:DRIVE_CLIPS], limits[first:], 1)
     return limits + np.polyval(trend, 1 / counts[DRIVE_CLIPS:]).tolist()
 
@@ -81,45 +80,46 @@ def calibrated(
     corpora: Sequence[Trials],
     rng: np.random.Generator,
     *,
-    foreign: Foreignness | None = None,
+    plda: Plda | None = None,
     outward: Array | None = None,
 ) -> Thresholds:
-    """As few strangers accepted in every corpus and mood, from files or in the cabin, and on the road or close up.
+    """As few strangers accepted whether drivers enrol from files or in the cabin, and on the road or close up.
 
-    `foreign` is the voice network's. `outward` comes with a pretrained speaker model, whose scores are corrected along
+    `plda` is the voice network's. `outward` comes with a pretrained speaker model, whose scores are corrected along
     that axis instead, and not normalised.
     """
 
     def groups(enrolment: Enrolment, road: bool) -> Groups:
-        drawn = [
-            list(trials.draws(enrolment, road, mood, _DRAW_COUNT, rng, _SPEAKERS_PER_DRAW))
-            for trials in corpora
+        return {
+            (number, mood): draws
+            for number, trials in enumerate(corpora)
             for mood in MOODS
-        ]
-        return [draws for draws in drawn if draws]
+            if (draws := list(trials.draws(enrolment, road, mood, _DRAW_COUNT, rng, _SPEAKERS_PER_DRAW)))
+        }
 
     in_cabin, from_files, clean = groups("cabin", True), groups("file", True), groups("file", False)
     if not (in_cabin and from_files and clean):
         raise DrivetoneError("too little speech was heard in the cabins; give recordings of a few seconds each")
     between_people = [
-        [likeness(draw.drivers[0].voiceprint, draw.drivers[1].voiceprint) for draw in draws] for draws in in_cabin
+        [likeness(draw.drivers[0].voiceprint, draw.drivers[1].voiceprint, plda) for draw in draws]
+        for draws in in_cabin.values()
     ]
     spread = float(np.mean([np.std(group) for group in between_people]))
-    on_the_road = [draw for draws in (*in_cabin, *from_files) for draw in draws]
+    on_the_road = [draw for draws in (*in_cabin.values(), *from_files.values()) for draw in draws]
     scoring = _NO_THRESHOLDS.model_copy(
-        update={"normalisation": _normalisation(on_the_road), "foreign": foreign}
+        update={"normalisation": _normalisation(on_the_road, plda)}
         if outward is None
         else {"foreign": _foreignness(outward, on_the_road, spread)}
     )
 
-    limits = _limits_by_count(scoring, in_cabin)
+    limits = _limits_by_count(scoring, plda, in_cabin)
     deciding, doublings = limits[DECIDING_UTTERANCES - 1], np.log2(ENROLLED)
-    per_doubling = max(0, deciding - _stranger_limit(scoring, in_cabin, DECIDING_UTTERANCES, 1)) / doublings
+    per_doubling = max(0, deciding - _stranger_limit(scoring, plda, in_cabin, DECIDING_UTTERANCES, 1)) / doublings
     naming = Thresholds(
         name=tuple(round(limit - doublings * per_doubling, 3) for limit in limits),
         per_doubling=round(per_doubling, 3),
-        elsewhere=round(max(0, deciding - _stranger_limit(scoring, from_files, DECIDING_UTTERANCES)), 3),
-        close=round(max(0, _stranger_limit(scoring, clean, DECIDING_UTTERANCES) - deciding), 3),
+        elsewhere=round(max(0, deciding - _stranger_limit(scoring, plda, from_files, DECIDING_UTTERANCES)), 3),
+        close=round(max(0, _stranger_limit(scoring, plda, clean, DECIDING_UTTERANCES) - deciding), 3),
         early=round(_EARLY * spread, 3),
         hold=round(_HOLD * spread, 3),
         same_voice=0,
@@ -130,7 +130,7 @@ def calibrated(
     # As ready to hear another person as it can be without often hearing one in a change of mood.
     for below in _SAME_VOICE_BELOW_NAME:
         thresholds = naming.model_copy(update={"same_voice": round(naming.name[0] - below * spread, 3)})
-        found = Drives(on_the_road[::4], thresholds).changes()
+        found = Drives(on_the_road[::4], thresholds, plda).changes()
         if max(found["same"], found["same_stranger"]) <= _FALSE_CHANGES:
             break
     return thresholds

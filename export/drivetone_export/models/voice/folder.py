@@ -13,6 +13,7 @@ from drivetone.dsp import Array
 from drivetone.errors import DrivetoneError
 from drivetone.features.fbank import fbank
 from drivetone.identity.card import CARD_NAME, SPEAKER_NAME, VOICE_FOLDER, Card, read_card
+from drivetone.identity.plda import read_plda
 from drivetone.inference.bundle import load_bundle
 from drivetone.inference.network_folder import NetworkFolder, sha256
 from drivetone.separation.utterance import Utterance
@@ -56,7 +57,8 @@ def build_folder(clips: Sequence[Clip], speaker_model: Path | None, out: Path) -
     """Voiceprints hang on the model that made them, so one that exists is never overwritten."""
     if (out / CARD_NAME).exists():
         raise DrivetoneError(f"{out} already holds a voice model; choose a new --out")
-    shipped = read_card()
+    shipped, plda = read_card(), None if speaker_model else read_plda()  # it knows the shipped network's vectors alone
+    shipped = shipped.model_copy(update={"plda_sha256": plda and shipped.plda_sha256})
     files = NetworkFolder(VOICE_FOLDER, shipped.checksums)
     own, pretrained = files.open("voice"), speaker_model and opened(speaker_model)
     clips, rng = _actors_clips(clips), np.random.default_rng(0)
@@ -79,6 +81,6 @@ def build_folder(clips: Sequence[Clip], speaker_model: Path | None, out: Path) -
             whitening.append_to(speaker_model, path)
         outward = np.concatenate([np.zeros(voices.shape[1]), whitening.outward])
         voices, speaker_sha256 = np.hstack([voices, whitening(rows)]), sha256(out / SPEAKER_NAME)
-    thresholds = calibrated([Trials(speech, voices)], rng, foreign=shipped.thresholds.foreign, outward=outward)
+    thresholds = calibrated([Trials(speech, voices)], rng, plda=plda, outward=outward)
     write_card(shipped.model_copy(update={"speaker_sha256": speaker_sha256, "thresholds": thresholds}), out)
     log.info("wrote %s; point identity.model at it, and enrol the drivers", out)

@@ -19,7 +19,7 @@ from drivetone_export.scenes.voices import spoken
 from drivetone_export.training.cabins import cabins
 from drivetone_export.training.run import Run, completed
 
-ACTED_CORPUS = "crema-d"
+ACTED_CORPUS, ORDINARY_CORPUS = "crema-d", "an4"
 _HELD_OUT_PER_SEX = 6
 _CABINS_PER_CLIP = 3
 CLIPS_PER_DRIVE = 5
@@ -47,20 +47,20 @@ def held_out(run: Run) -> list[Clip]:
     return [clip for clip in clips if clip.speaker in chosen]
 
 
-def _pieces(clip: Clip, rng: np.random.Generator) -> list[Array]:
+def pieces_of(clip: Clip, rng: np.random.Generator) -> list[Array]:
     audio = read_audio(clip.path)
     count = len(audio) // _PIECE_SAMPLES
     return np.array_split(audio, count) if count > 1 else [spoken(clip, rng)]
 
 
-def _looped_noise(rng: np.random.Generator, length: int, spacing_m: float) -> Array:
+def looped_noise(rng: np.random.Generator, length: int, spacing_m: float) -> Array:
     """Noise is half the cost of a scene, and an utterance is too short to show that it repeats."""
     return car_noise(rng, samples(4), spacing_m).take(np.arange(length), axis=1, mode="wrap")
 
 
 def _render(clips: list[Clip], cars: list[Cabin], rng: np.random.Generator, result: Path) -> None:
     bundle, examples = load_bundle("lite"), []
-    pieces = [(piece, clip) for clip in clips for piece in _pieces(clip, rng)]
+    pieces = [(piece, clip) for clip in clips for piece in pieces_of(clip, rng)]
     read_audio.cache_clear()
     for close in [True] + [False] * _CABINS_PER_CLIP:
         for indexes in np.array_split(rng.permutation(len(pieces)), -(-len(pieces) // CLIPS_PER_DRIVE)):
@@ -69,7 +69,7 @@ def _render(clips: list[Clip], cars: list[Cabin], rng: np.random.Generator, resu
             recording = (
                 close_recording(voices)
                 if close
-                else cabin_recording(voices, pick(rng, cars), snr_db, rng, _looped_noise)
+                else cabin_recording(voices, pick(rng, cars), snr_db, rng, looped_noise)
             )
             for clip, utterances in zip(sources, heard(recording, bundle), strict=True):
                 if utterances and len(mel := np.concatenate([u.mel() for u in utterances])) >= _LEAST_FRAMES:
@@ -80,10 +80,16 @@ def _render(clips: list[Clip], cars: list[Cabin], rng: np.random.Generator, resu
         np.savez(path, mels=np.concatenate(mels), ends=ends, speakers=speakers, emotions=emotions, closes=closes)
 
 
+def training_clips(run: Run) -> list[Clip]:
+    """All but the speech that sets the thresholds."""
+    kept_back = set(held_out(run))
+    clips = [clip for split in ("train", "dev") for clip in run.library(split).speech]
+    return [clip for clip in clips if clip not in kept_back and clip.corpus != ORDINARY_CORPUS]
+
+
 def training_examples(run: Run) -> list[Example]:
     """In the order heard. Rendered on first use, and kept in the run's folder."""
-    kept_back = set(held_out(run))
-    clips = [clip for split in ("train", "dev") for clip in run.library(split).speech if clip not in kept_back]
+    clips = training_clips(run)
     clips = [clips[i] for i in run.rng("voices").permutation(len(clips))]
     cars = cache(lambda: cabins(run, "train"))
     examples: list[Example] = []

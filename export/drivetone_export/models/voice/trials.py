@@ -12,6 +12,7 @@ from drivetone.identity.card import Thresholds
 from drivetone.identity.driver import Driver
 from drivetone.identity.embedder import embedding
 from drivetone.identity.matcher import DECIDING_UTTERANCES, Match, Matcher, likeness, voiceprint
+from drivetone.identity.plda import Plda
 from drivetone_export.corpora.clip import Clip
 from drivetone_export.models.voice.sessions import (
     CALM,
@@ -105,13 +106,13 @@ def equal_error_rate(same: Array, different: Array) -> float:
     return float(np.maximum(accepted, np.arange(len(same)) / len(same)).min())
 
 
-def single_utterances(draws: Sequence[Draw]) -> dict[str, float]:
+def single_utterances(draws: Sequence[Draw], plda: Plda | None = None) -> dict[str, float]:
     """With all enrolled: how often one utterance is nearest its own voiceprint, and the equal error rate."""
     same, different, right = [], [], []
     for drivers, drives in draws:
         voiceprints = np.stack([driver.voiceprint for driver in drivers])
         for truth, drive in enumerate(drives):
-            scores = np.stack([likeness(voiceprints, item.embedding) for item in drive], axis=1)
+            scores = np.stack([likeness(voiceprints, item.embedding, plda) for item in drive], axis=1)
             same.append(scores[truth])
             different.append(np.delete(scores, truth, axis=0).ravel())
             right.append(scores.argmax(axis=0) == truth)
@@ -127,10 +128,11 @@ class Drives:
 
     draws: Sequence[Draw]
     thresholds: Thresholds
+    plda: Plda | None = None
     leniency: float = 0
 
     def _matches(self, drivers: Sequence[Driver], drive: Sequence[Embedded]) -> list[Match | None]:
-        matcher = Matcher(self.thresholds, drivers, self.leniency)
+        matcher = Matcher(self.thresholds, drivers, self.leniency, self.plda)
         return [matcher.process(*item) for item in drive]
 
     def named(self, utterances: int = DECIDING_UTTERANCES, enrolled: int = ENROLLED) -> dict[str, float]:
