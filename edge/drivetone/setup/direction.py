@@ -19,7 +19,8 @@ BROADSIDE_US = 25  # a shorter delay has no sure side
 LEAST_SPEECH_S = 1.0
 LEAST_AGREEMENT = 0.92
 LEAST_COHERENCE = 0.4  # of one piece; 1 when every vote is for one delay
-_LEAST_PURITY, _DISAGREEMENT_COST, _LEAST_LEAD = 0.67, 3, 0.24
+_LEAST_PURITY, _RIVAL_COST = 0.55, 0.5
+_MOST_CROSSTALK, _FULL_AGREEMENT = 0.0095, 0.995
 _WIDE_US, _LEAST_WIDE_AGREEMENT, _MOST_WIDE_RIVAL = 450, 0.96, 0.8
 _LONGEST_CLOSE_US, _LEAST_MIDDLE_PURITY = 620, 0.6  # a door can be end on to a pair of up to 21 cm
 
@@ -34,6 +35,9 @@ _PIECE_FRAMES = 64  # a quarter of a second, about a syllable
 PIECE_SAMPLES = _PIECE_FRAMES * HOP_SAMPLES // _FRAMES_PER_HOP
 _LEAST_PIECE_VOTES = 30
 _LEAST_LONE_PIECE_VOTES = 100  # for a piece that no other will outvote, and that may be only noise
+_MOMENT_FRAMES, _LEAST_MOMENT_VOTES = 4, 8  # 16 ms, in which one of two voices usually has the onsets to itself
+_CHANCE_LEAD = 1.5  # in roots of a moment's count of votes
+_LEAST_OTHER_SIDE_US = 250  # how far out another seat is sought, or twice as far as the talker
 _SAME_US, _SAME_SHARE = 40, 0.25  # how far a moving head strays, at least and as a share of the delay
 
 
@@ -43,7 +47,14 @@ class Direction(NamedTuple):
     agreement: float  # how well that delay fits each syllable, over how well the syllable's own best delay does
     purity: float  # 1 when the phase difference at every frequency is that of one delay
     rival: float  # the strongest other arrival, as a share of this one
+    crosstalk: float  # how much of the time a place on the other side is heard instead; 0 for never
     others_us: tuple[float, ...]  # the delays of the syllables that clearly came from elsewhere
+
+    @property
+    def is_one_talker(self) -> bool:
+        """A quieter voice shows between the louder one's onsets. So do clicks, but they sway no syllable."""
+        is_alone = self.crosstalk <= _MOST_CROSSTALK or self.agreement >= _FULL_AGREEMENT
+        return is_alone and self.agreement >= LEAST_AGREEMENT
 
     @property
     def is_one_source(self) -> bool:
@@ -51,8 +62,7 @@ class Direction(NamedTuple):
         if abs(self.delay_us) > _WIDE_US:
             is_pure = abs(self.delay_us) > _LONGEST_CLOSE_US or self.purity >= _LEAST_MIDDLE_PURITY
             return is_pure and self.agreement >= _LEAST_WIDE_AGREEMENT and self.rival <= _MOST_WIDE_RIVAL
-        is_pure = self.purity - _DISAGREEMENT_COST * (1 - self.agreement) >= _LEAST_PURITY
-        return is_pure and self.purity - self.rival >= _LEAST_LEAD
+        return self.purity - _RIVAL_COST * self.rival >= _LEAST_PURITY
 
 
 def speech_hops(pair: Array, mask_network: Network) -> Array:
@@ -65,7 +75,7 @@ def speech_hops(pair: Array, mask_network: Network) -> Array:
 def find_direction(pair: Array, is_speech: Array) -> Direction:
     """`main_direction`, or an error unless it is surely that of one talker."""
     found = main_direction(pair, is_speech)
-    if found.agreement < LEAST_AGREEMENT:
+    if not found.is_one_talker:
         raise DrivetoneError(
             "the speech came from no single clear direction; "
             "turn off the radio and the fan, and let the driver alone speak, facing the road"
@@ -98,7 +108,9 @@ def main_direction(pair: Array, is_speech: Array) -> Direction:
     here, best = responses[:, is_same].max(axis=1), responses.max(axis=1)
     others_us = _DELAYS_US[responses.argmax(axis=1)][best - here > LEAST_COHERENCE * weights]
     agreement = float(here.sum() / best.sum())
-    return Direction(delay_us, speech_s, agreement, *_purity_and_rival(votes, delay_us), tuple(others_us.tolist()))
+    purity, rival = _purity_and_rival(votes, delay_us)
+    crosstalk = _crosstalk(votes, delay_us)
+    return Direction(delay_us, speech_s, agreement, purity, rival, crosstalk, tuple(others_us.tolist()))
 
 
 def piece_directions(pair: Array) -> tuple[Array, Array]:
@@ -118,9 +130,24 @@ def _purity_and_rival(votes: Array, delay_us: float) -> tuple[float, float]:
     return explained / float(np.abs(bins).sum()), float(_responses(rest).max()) / explained
 
 
-def _pieces(votes: Array) -> tuple[Array, Array]:
+def _crosstalk(votes: Array, delay_us: float) -> float:
+    """How far one delay on the other side beats the talker's, in the moments when it clearly does.
+
+    The talker also has each bin's mean phase on their side, so that their own steady echoes count for them.
+    """
+    counts, moments = _pieces(votes, _MOMENT_FRAMES)
+    heard = counts >= _LEAST_MOMENT_VOTES
+    weights, moments = np.sqrt(counts[heard]), moments[heard]
+    talker = np.c_[_turns(np.array([delay_us])), np.exp(-1j * np.angle(votes.sum(axis=0)))]
+    own = (moments @ talker).real.max(axis=1)
+    is_across = (_DELAYS_US * delay_us <= 0) & (np.abs(_DELAYS_US) <= max(_LEAST_OTHER_SIDE_US, 2 * abs(delay_us)))
+    leads = ((moments @ _steering()[:, is_across]).real - own[:, None]) / weights[:, None]
+    return float(np.maximum(leads - _CHANCE_LEAD, 0).sum(axis=0).max() / max(weights.sum(), 1))
+
+
+def _pieces(votes: Array, frame_count: int = _PIECE_FRAMES) -> tuple[Array, Array]:
     """Each piece's count of votes, and their sum in each bin."""
-    starts = np.arange(0, len(votes), _PIECE_FRAMES)
+    starts = np.arange(0, len(votes), frame_count)
     return np.add.reduceat(np.count_nonzero(votes, axis=1), starts), np.add.reduceat(votes, starts)
 
 

@@ -19,7 +19,7 @@ def seat_doubt(found: Direction, driver_us: float, spacing_m: float | None) -> s
             "speech came from both sides, so nothing shows which is the driver's, and a mirrored pair would sound "
             "the same; run this again with the driver alone talking"
         )
-    if not (is_agreed and found.is_one_source):
+    if not (found.is_one_talker and found.is_one_source):
         return "speech came from no single direction; run this again with the radio off and the driver alone talking"
     heard = f"speech came from {found.delay_us:.0f} us, not {driver_us:.0f} us"
     if _are_opposite(found.delay_us, driver_us):
