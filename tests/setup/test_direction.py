@@ -56,6 +56,18 @@ def test_two_talkers_in_turn_are_refused(measure, voice):
         measure(np.stack([first, voice], axis=1))
 
 
+def test_a_quieter_voice_under_the_talkers_is_refused(measure, voice, demo_turns):
+    other = 0.4 * np.resize(demo_turns("passenger", 2)[:, 0], len(voice))
+    with pytest.raises(DrivetoneError, match="no single clear direction"):
+        measure(np.stack([delayed(voice, 125) + delayed(other, -125), voice + other], axis=1))
+
+
+def test_two_loudspeakers_are_refused_when_one_is_3_db_louder(measure, voice):
+    further = 0.7 * delayed(voice, 812.5)
+    with pytest.raises(DrivetoneError, match="several places at once"):
+        measure(np.stack([delayed(voice, 125) + delayed(further, -250), voice + further], axis=1))
+
+
 def test_a_scattered_echo_does_not_move_the_direction(measure, voice):
     tail = np.random.default_rng(0).standard_normal(100)
     echo = np.convolve(voice, np.r_[np.zeros(20), tail / np.linalg.norm(tail)])[: len(voice)]

@@ -94,8 +94,8 @@ class Matcher:
         """Of these utterances together, with each voiceprint. The thresholds apply to these."""
         voice = _pooled(weighted_embeddings)
         likenesses, in_car = likeness(self._voiceprints, voice, self._plda), self._voiceprints[:, -1]
-        microphones = self._thresholds.elsewhere * (in_car != voice[-1])
-        microphones -= self._thresholds.close * (np.maximum(in_car, voice[-1]) < 0)
+        elsewhere, both_close = in_car != voice[-1], np.maximum(in_car, voice[-1]) < 0
+        microphones = self._thresholds.elsewhere * elsewhere - self._thresholds.close * both_close
         return likenesses + microphones - self._penalties(likenesses, weighted_embeddings)
 
     def _penalties(self, likenesses: Array, weighted_embeddings: Sequence[Array]) -> Array:
