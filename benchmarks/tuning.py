@@ -27,7 +27,7 @@ from drivetone_export.evaluation.trials import SimulatedDrive, simulated_drives
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import completed
 from drivetone_export.tuning.command import tune_folder
-from drivetone_export.tuning.hearing import hear
+from drivetone_export.tuning.hearing import pool_drives
 
 LABELLED_S_PER_SPEAKER = 150  # four speakers give ten minutes
 RAVDESS_TEACHERS = ("01", "02", "03", "04")
@@ -84,7 +84,7 @@ def make_once(folder: Path, save_into: Callable[[Path], None]) -> None:
 
 
 def heard(folder: Path, bundle: Bundle) -> list[HeardDrive]:
-    return [drive.heard for drive in hear(list(read_drives(folder)), bundle)]
+    return [drive.heard for drive in pool_drives(list(read_drives(folder)), bundle)]
 
 
 def show(title: str, own: list[HeardDrive]) -> None:

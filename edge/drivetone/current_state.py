@@ -45,7 +45,7 @@ class CurrentState:
             case EmotionEvent():
                 self.emotion = event
                 if event.is_final_speech and event.attribution == "driver":
-                    self._hear_driver(event)
+                    self._note_driver_speech(event)
             case AlertEvent():
                 self.alert = event if event.state == "raised" else None
             case IdentityEvent():
@@ -53,7 +53,7 @@ class CurrentState:
             case HealthEvent():
                 self._apply_health(event)
 
-    def _hear_driver(self, event: EmotionEvent) -> None:
+    def _note_driver_speech(self, event: EmotionEvent) -> None:
         self.driver_speech_s += event.end - event.start
         if event.arousal is None or event.valence is None:
             return

@@ -38,6 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "calibrate and write the bundles, training first whatever is not done")
     speech = command("train-speech", "train and export the speech cleaner's network; run it again to resume")
     new_voice = command("train-voice", "train and export a new voice network; run it again to resume")
+    new_voice.add_argument("--keep-network", action="store_true", help="refit only the PLDA and thresholds in --out")
     for sub in (train, export, speech, new_voice):
         sub.add_argument("--run", type=Path, required=True, metavar="FOLDER", help="for checkpoints and scenes")
     for sub in (speech, new_voice):

@@ -63,7 +63,8 @@ def train_speech(arguments: Namespace) -> None:
 
 
 def train_voice(arguments: Namespace) -> None:
-    voice_build.build(Run.open(load_recipe(arguments.recipe), arguments.data, arguments.run), arguments.out)
+    write = voice_build.rescore if arguments.keep_network else voice_build.build
+    write(Run.open(load_recipe(arguments.recipe), arguments.data, arguments.run), arguments.out)
 
 
 def export(arguments: Namespace) -> None:

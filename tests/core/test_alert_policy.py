@@ -71,6 +71,7 @@ def story(timeline, **settings):
         pytest.param("hhhhhh", [], id="another emotion stays ahead"),
         pytest.param("JJJJ", [], id="loud joy is not anger"),
         pytest.param("JJJJnnPPP", ["angry 32"], id="loud joy gives anger no head start"),
+        pytest.param("HHAA", ["angry 12"], id="joy does not hold unmistakable anger back"),
         pytest.param("ccch", [], id="the newest utterance must agree"),
         pytest.param("Acnn", [], id="an outburst does not count double"),
         pytest.param("AF", [], id="labels do not add up"),

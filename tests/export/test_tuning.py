@@ -24,7 +24,7 @@ from drivetone_export.tuning import validation
 from drivetone_export.tuning.bundle import model_of, was_tuned, write_tuned
 from drivetone_export.tuning.command import tune_folder
 from drivetone_export.tuning.fit import examples, tuned, tuned_role
-from drivetone_export.tuning.hearing import hear
+from drivetone_export.tuning.hearing import pool_drives
 from drivetone_export.tuning.judging import judged
 from drivetone_export.tuning.refusal import refuse_drives
 
@@ -49,7 +49,7 @@ def taught(request, tmp_path_factory):
     """A bundle, and a drive on which shouting is labelled as the bundle would never label it."""
     folder, bundle = tmp_path_factory.mktemp("drives"), load_bundle(request.param)
     save_drive(folder / "ana", shouting="sad")
-    return bundle, hear(list(read_drives(folder)), bundle)
+    return bundle, pool_drives(list(read_drives(folder)), bundle)
 
 
 def test_judging_again_gives_the_pipelines_own_events(taught):

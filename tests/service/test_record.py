@@ -203,5 +203,5 @@ def test_under_sudo_the_files_belong_to_the_folders_owner(tmp_path, folder):
 def test_a_tap_that_is_not_read_ends_instead_of_growing():
     tap = Tap()
     for _ in range(100):
-        tap.hear(Audio(NOISE, 16000), 0)
+        tap.put_audio(Audio(NOISE, 16000), 0)
     assert tap.end_reason == "too_slow" and len(list(tap.items(bool))) == 9

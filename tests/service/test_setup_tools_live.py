@@ -20,7 +20,7 @@ from drivetone.inference.bundle import bundle_folder
 from drivetone.inference.network_folder import sha256
 from drivetone.setup import checks
 from drivetone.setup.broker import try_broker
-from drivetone.setup.hearing import hear
+from drivetone.setup.hearing import checked_pair
 from drivetone.setup.sample import Sample
 from drivetone.store.calibration import save_calibration
 from drivetone.store.state import save_paused
@@ -145,7 +145,7 @@ def test_settings_that_would_deliver_nothing(tool, sections, environment, failed
 def test_bad_levels_and_channels_fail(check, spoil, mend, speech):
     config, sample = Config(), Sample("test", spoil(speech).astype(np.float32), 16000)
     with pytest.raises(DrivetoneError, match=mend):
-        checks.levels(config, sample) if check == "levels" else checks.channels(config, hear(sample, config))
+        checks.levels(config, sample) if check == "levels" else checks.channels(config, checked_pair(sample, config))
 
 
 @pytest.mark.parametrize(("gains", "mend"), [([1e-4, 1e-4], "raise the capture gain"), ([1, 0.2], "one gain")])

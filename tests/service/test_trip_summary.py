@@ -23,13 +23,13 @@ def said(start, length_s, label="angry", arousal=0.0, attribution="driver", reas
 
 def test_only_the_drivers_words_are_summed():
     trip = Trip(100)
-    trip.see(said(110, 1, "neutral", -0.4))
-    trip.see(said(120, 3, "angry", 0.8))
-    trip.see(said(230, 4, "uncertain", 0.1, reason="whispered"))
+    trip.count_event(said(110, 1, "neutral", -0.4))
+    trip.count_event(said(120, 3, "angry", 0.8))
+    trip.count_event(said(230, 4, "uncertain", 0.1, reason="whispered"))
     for others in ({"final": False}, {"attribution": "unverified"}, {"reason": "not_speech"}):
-        trip.see(said(170, 2, **others))
-    trip.see(AlertEvent("raised", "angry", 123))
-    trip.see(AlertEvent("cleared", "angry", 153, "silence"))
+        trip.count_event(said(170, 2, **others))
+    trip.count_event(AlertEvent("raised", "angry", 123))
+    trip.count_event(AlertEvent("cleared", "angry", 153, "silence"))
     summary = trip.summary(285, "request")
     assert (summary.utterances, summary.shares) == (3, {"angry": 0.375, "neutral": 0.125, "uncertain": 0.5})
     assert readable_line(summary.to_dict()).endswith(
@@ -42,7 +42,7 @@ def test_only_the_drivers_words_are_summed():
 def test_a_trip_of_any_length_has_at_most_60_means(utterances):
     trip = Trip(0)
     for start, length_s, arousal in sorted(utterances):
-        trip.see(said(start, length_s, arousal=arousal))
+        trip.count_event(said(start, length_s, arousal=arousal))
     summary = trip.summary(max(utterances, default=[0])[0] + 5, "request")
     assert len(summary.arousal_over_time) <= 60
     for step, mean in enumerate(summary.arousal_over_time):

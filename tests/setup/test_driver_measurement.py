@@ -11,7 +11,7 @@ from drivetone.config import Config
 from drivetone.errors import DrivetoneError
 from drivetone.setup import checks
 from drivetone.setup.calibration import measure_driver
-from drivetone.setup.hearing import hear
+from drivetone.setup.hearing import checked_pair
 from drivetone.setup.sample import Sample
 from drivetone.store.calibration import save_calibration
 from drivetone.store.state import save_paused
@@ -85,7 +85,7 @@ def test_straight_ahead_is_believed_only_where_it_is_configured(measure, driver)
 def seat(lite_bundle, tmp_path):
     def seat(audio, **microphones):
         config = Config(state_dir=tmp_path, microphones=microphones, playback={"channels": [2]})
-        return checks.seat(config, hear(sample(audio), config), lite_bundle)
+        return checks.seat(config, checked_pair(sample(audio), config), lite_bundle)
 
     return seat
 
@@ -108,11 +108,11 @@ def test_doctor_says_what_it_cannot_know(seat, driver):
     assert "nothing shows which" in seat(np.r_[driver, driver[:, ::-1]], driver_delay_us=-170).text
     silence = np.random.default_rng(0).normal(0, 1e-3, driver.shape)
     assert "not checked" in seat(silence, driver_delay_us=-170).text
-    assert "shared no sound" in checks.channels(Config(), hear(sample(silence), Config())).text
+    assert "shared no sound" in checks.channels(Config(), checked_pair(sample(silence), Config())).text
 
 
 def test_doctor_warns_of_a_reversed_pair(driver):
-    finding = checks.channels(Config(), hear(sample(driver * [-1, 1]), Config()))
+    finding = checks.channels(Config(), checked_pair(sample(driver * [-1, 1]), Config()))
     assert finding.is_warning and "polarity" in finding.text
 
 

@@ -62,9 +62,9 @@ class Listener:
         self._publisher.publish(events)
         for event in events:
             for tap in self.taps:
-                tap.see(event)
+                tap.put_event(event)
             if self.trip:
-                self.trip.see(event)
+                self.trip.count_event(event)
 
     def report_input(self, status: Status, reason: str, detail: str | None = None) -> None:
         if reason != self._input_reason:
@@ -112,7 +112,7 @@ class Listener:
         """`captured_s` is when the last sample arrived."""
         pipeline = self._pipeline
         for tap in self.taps:
-            tap.hear(Audio(samples, rate_hz, self._has_gap), self._start_s + pipeline.fed_s)
+            tap.put_audio(Audio(samples, rate_hz, self._has_gap), self._start_s + pipeline.fed_s)
         self._has_gap = False
         finals, started_s = pipeline.finals_judged, time.monotonic()
         events = pipeline.process(samples, provisional=not self._budget.shedding)

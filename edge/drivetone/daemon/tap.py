@@ -12,7 +12,7 @@ _POLL_S = 0.25
 
 
 class Tap:
-    """The loop calls `hear`, `see` and `end`, which never wait. One other thread reads `items`."""
+    """The loop calls `put_audio`, `put_event` and `end`, which never wait. One other thread reads `items`."""
 
     def __init__(self) -> None:
         self.end_reason: str | None = None
@@ -20,7 +20,7 @@ class Tap:
         self._given_bytes = self._taken_bytes = 0
         self._length_s = self._shift_s = 0.0
 
-    def hear(self, audio: Audio, stream_s: float) -> None:
+    def put_audio(self, audio: Audio, stream_s: float) -> None:
         """`stream_s` is the events' time at its first sample."""
         if self._given_bytes - self._taken_bytes > _MOST_WAITING_BYTES:
             self.end("too_slow")
@@ -31,7 +31,7 @@ class Tap:
         self._shift_s = self._length_s - stream_s
         self._length_s += len(audio.samples) / audio.sample_rate_hz
 
-    def see(self, event: Event) -> None:
+    def put_event(self, event: Event) -> None:
         """Times are counted from the tap's first sample, so an utterance that had begun starts before zero."""
         if isinstance(event, EmotionEvent) and event.final and self._length_s and not self.end_reason:
             self._waiting.put(shifted(event, self._shift_s))

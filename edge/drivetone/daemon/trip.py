@@ -18,7 +18,7 @@ class Trip:
         self._step_s = _FIRST_STEP_S
         self._arousal = np.zeros((_MOST_STEPS, 2))  # for each step: its integral, and the seconds of speech
 
-    def see(self, event: Event) -> None:
+    def count_event(self, event: Event) -> None:
         if isinstance(event, AlertEvent) and event.state == "raised":
             self._alerts[event.label] += 1
         if not isinstance(event, EmotionEvent) or not event.is_final_speech:

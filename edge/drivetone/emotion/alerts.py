@@ -100,7 +100,8 @@ class AlertPolicy:
                 total = max(0, total + step)
                 run = [*run, event] if step > 0 else run if total else []
                 joy = _JOY_KEPT * joy + max(((event.evidence or {}).get(name, 0) for name in self._joys), default=0)
-                if joy > 0 and valence_of(label) < 0:  # loud joy is evidence for anger too, but anger is none for joy
+                # Loud joy is evidence for anger too, but anger is none for joy.
+                if joy > 0 > valence_of(label) and event.scores[label] < _UNMISTAKABLE_SCORE:
                     total = min(total, self._needed / 2)
         is_enough = (
             total >= self._needed

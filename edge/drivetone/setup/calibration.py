@@ -8,7 +8,7 @@ from drivetone.features.binaural import delay_us
 from drivetone.health.report import REVERSED_DETAIL
 from drivetone.inference.runtime import Network
 from drivetone.setup.direction import BROADSIDE_US, Direction, find_direction, speech_hops
-from drivetone.setup.hearing import hear
+from drivetone.setup.hearing import checked_pair
 from drivetone.setup.sample import Sample
 
 SHORTEST_S = 2
@@ -24,7 +24,7 @@ def measure_driver(sample: Sample, config: Config, mask_network: Network) -> Mea
     """Raises DrivetoneError, with the mend, unless the sample surely holds one talker in the cabin."""
     if len(sample.audio) < SHORTEST_S * sample.sample_rate_hz:
         raise DrivetoneError(f"{sample.source} is under {SHORTEST_S} s long; record the driver for longer")
-    hearing, microphones = hear(sample, config), config.microphones
+    hearing, microphones = checked_pair(sample, config), config.microphones
     if hearing.fault:
         raise DrivetoneError(f"{sample.source}: {hearing.fault.detail}")
     found = find_direction(hearing.pair, speech_hops(hearing.pair, mask_network))

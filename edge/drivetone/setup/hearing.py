@@ -22,7 +22,7 @@ class Hearing(NamedTuple):
     has_shared_sound: bool
 
 
-def hear(sample: Sample, config: Config) -> Hearing:
+def checked_pair(sample: Sample, config: Config) -> Hearing:
     microphones = config.microphones
     # A recording of the microphones alone is as good, with the radio off.
     playback = config.playback_channels if max(config.playback_channels, default=0) < sample.audio.shape[1] else ()

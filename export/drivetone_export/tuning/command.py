@@ -15,7 +15,7 @@ from drivetone.printable_text import printable
 from drivetone_export.training.run import completed
 from drivetone_export.tuning.bundle import check_out_folder, model_of, run_record, tuned_name, was_tuned, write_tuned
 from drivetone_export.tuning.fit import can_teach, examples, tuned
-from drivetone_export.tuning.hearing import hear
+from drivetone_export.tuning.hearing import pool_drives
 from drivetone_export.tuning.report import html_report
 from drivetone_export.tuning.validation import Validation, is_worse, verdict
 
@@ -33,7 +33,7 @@ def tune_folder(folder: Path, start: Bundle, out: Path, report: Path, settings: 
     drives = _corrected_drives(folder, manifest, settings)
     _check_enough([(drive.driver or drive.name, label.text) for drive in drives for label in drive.labels], manifest)
 
-    pooled = hear(drives, start)
+    pooled = pool_drives(drives, start)
     taught = [(example.driver, example.label) for example in examples(pooled)]
     _check_enough(taught, manifest, "check with `drivetone score` that the driver is heard, and the drives' geometry")
     validation = Validation(model, pooled)

@@ -64,13 +64,13 @@ def emotion_roles(bundle: Bundle) -> list[Role]:
     return sorted({*bundle.manifest.final.weights, *bundle.manifest.provisional.weights})
 
 
-def hear(drives: Sequence[Drive], bundle: Bundle) -> list[PooledDrive]:
+def pool_drives(drives: Sequence[Drive], bundle: Bundle) -> list[PooledDrive]:
     taps = {role: _Tapped(bundle.files.checked_file(f"{role}.onnx")) for role in emotion_roles(bundle)}
     tapped = replace(bundle, networks={**bundle.networks, **taps})  # type: ignore[dict-item]
-    return [_hear(drive, tapped, taps) for drive in tqdm(drives, "drives", disable=None)]
+    return [_pool_drive(drive, tapped, taps) for drive in tqdm(drives, "drives", disable=None)]
 
 
-def _hear(drive: Drive, bundle: Bundle, taps: dict[Role, _Tapped]) -> PooledDrive:
+def _pool_drive(drive: Drive, bundle: Bundle, taps: dict[Role, _Tapped]) -> PooledDrive:
     utterances: list[Pooled] = []
 
     def keep(u: Utterance) -> None:
