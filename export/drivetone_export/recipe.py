@@ -41,6 +41,7 @@ class MaskSchedule(Schedule):
 class EncoderSchedule(Schedule):
     pretrained: str = "openai/whisper-base@e37978b90ca9030d5170a5c07aadb050351a65bb"
     layers: int = Field(6, ge=1)
+    published_share: float = Field(0, ge=0, le=1)  # how far `initial` weights are moved back to `pretrained` ones
     frozen_layers: int = Field(0, ge=0)
     halved_before: tuple[int, ...] = (2,)  # the layers before which pairs of frames are averaged
 
@@ -50,7 +51,7 @@ class HeadFit(Settings):
 
     renderings: int = Field(2, ge=1)  # at most; each takes about 200 MB of memory
     verdict_penalty: float = Field(10, gt=0)
-    stream_penalty: float = Field(3, gt=0)
+    stream_penalty: float = Field(10, gt=0)
 
 
 class Targets(Settings):
@@ -66,7 +67,7 @@ class Thresholds(Settings):
     """What the confidence thresholds must achieve on dev; within that, they label as much as they can."""
 
     labels_right: float = Field(0.8, gt=0, le=1)
-    lite_caution: float = Field(1.2, gt=0)  # divides the evidence for an alert where the stream network stands alone
+    lite_caution: float = Field(1.1, gt=0)  # divides the evidence for an alert where the stream network stands alone
     ordinary_called_calm: float = Field(0.8, ge=0, le=1)
     ordinary_called_emotional: float = Field(0.02, ge=0, le=1)
 
