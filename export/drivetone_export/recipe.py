@@ -67,7 +67,7 @@ class Thresholds(Settings):
     """What the confidence thresholds must achieve on dev; within that, they label as much as they can."""
 
     labels_right: float = Field(0.8, gt=0, le=1)
-    lite_caution: float = Field(1.1, gt=0)  # divides the evidence for an alert where the stream network stands alone
+    lite_caution: float = Field(1, gt=0)  # divides the evidence for an alert where the stream network stands alone
     ordinary_called_calm: float = Field(0.8, ge=0, le=1)
     ordinary_called_emotional: float = Field(0.02, ge=0, le=1)
 

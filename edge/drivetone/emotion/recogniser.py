@@ -51,7 +51,7 @@ class Recogniser:
     def judge(self, utterance: Utterance) -> EmotionEvent | None:
         """None for a sound without words or someone else's, unless a provisional event has promised a final one."""
         final, manifest = utterance.span.final, self._manifest
-        is_in_doubt = utterance.seat_doubt >= _SEAT_DOUBT and not self._announced
+        is_in_doubt = utterance.seat_doubt >= _SEAT_DOUBT and not self._announced and self.reference.knows_voice
         if is_in_doubt and not final:
             return None
         calibration = manifest.final if final else manifest.provisional

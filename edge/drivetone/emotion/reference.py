@@ -80,6 +80,10 @@ class Reference:
             logits *= np.interp(reading.voice @ self._voice, cosines, (_FOREIGN_SHARE, 1))
         return Departure(logits, spreads, noise_rise_db)
 
+    @property
+    def knows_voice(self) -> bool:
+        return self._voice is not None
+
     def could_be_driver(self, voice: Array) -> bool:
         return self._voice is None or float(voice @ self._voice) >= self._variation.same_voice_after_pause
 

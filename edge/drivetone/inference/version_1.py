@@ -11,6 +11,7 @@ from drivetone.inference.runtime import Network
 
 # They hold no statistics of voices. These are typical of their calibrated logits.
 _SHIFT, _WITHIN_VARIANCE, _BETWEEN_VARIANCE = 4.0, 1.6, 1.0
+_CAUTION = 0.85  # they stray more in calm speech than later bundles, so the same anger is fewer deviations
 _NEVER = -30.0  # as a logit
 
 
@@ -27,6 +28,7 @@ def upgraded_manifest(values: dict[str, Any]) -> dict[str, Any]:
         "shifts": (_SHIFT * (centring - centring[values["labels"].index(values["calm_label"])])).tolist(),
         "within": (_WITHIN_VARIANCE * centring).tolist(),
         "between": (_BETWEEN_VARIANCE * centring).tolist(),
+        "caution": _CAUTION,
         "same_voice": -1,
         "same_voice_after_pause": -1,
     }

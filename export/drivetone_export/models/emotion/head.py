@@ -16,7 +16,8 @@ from drivetone_export.models.emotion.examples import Lessons
 _LEAST_REFERENCE_UTTERANCES = 2
 # Against 1 for emotional speech: ordinary speech beside its own voice, and with no reference at all.
 _ORDINARY_WEIGHT, _UNREFERENCED_WEIGHT = 0.6, 0.3
-_MANNER_PENALTY, _VOICE_PENALTY = 0.003, 0.3
+_MANNER_PENALTY, _VOICE_PENALTY = 0.1, 0.3
+_GAIN_PENALTY = 1e-4  # only so that a perfect separation has a finite gain
 _MOST_VOICE_UTTERANCES = 20
 _NEVER = -30.0
 _TARGET_LOGIT, _VOICE_SCALE = 6, 0.1  # so that one tolerance suits every output
@@ -64,7 +65,12 @@ def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | No
     for column, is_so in enumerate(lessons.manners.T > 0, start=count):
         if is_so.any():
             logits = MANNER_GAIN * (centred @ weights[:, column] + bias[column])
-            change, bias_change = _logistic(centred, is_so, logits, bool(prior))
+            change, bias_change = _logistic(centred, is_so, logits, _MANNER_PENALTY * (3 if prior else 1), bool(prior))
+            if not prior:  # a penalty strong enough for unfamiliar laughs leaves the probabilities timid
+                (gain,), bias_change = _logistic(
+                    centred @ change[:, None].astype(np.float32), is_so, logits, _GAIN_PENALTY, False
+                )
+                change *= gain
             weights[:, column] += change / MANNER_GAIN
             bias[column] += bias_change / MANNER_GAIN
         elif not prior:
@@ -98,9 +104,8 @@ def _solved(rows: Array, right: Array, penalty: float) -> Array:
     return (right - rows.T @ linalg.cho_solve(factor, rows @ right)) / penalty
 
 
-def _logistic(rows: Array, is_so: Array, start: Array, keeps_bias: bool) -> tuple[Array, float]:
+def _logistic(rows: Array, is_so: Array, start: Array, penalty: float, keeps_bias: bool) -> tuple[Array, float]:
     """What to add to the weights and bias that gave the logits `start`."""
-    penalty = _MANNER_PENALTY * (100 if keeps_bias else 1)
 
     def cost(values: Array) -> tuple[float, Array]:
         weights, bias = values[:-1], values[-1] * (not keeps_bias)
