@@ -63,7 +63,7 @@ def test_doubt_is_named(recogniser, heard, label, reason):
 
 
 def test_a_doubtful_seat_holds_no_event_back_before_there_is_a_voice_to_compare(recogniser):
-    assert recogniser.judge(utterance(ANGRY, seat_doubt=0.4, final=False)).top_label == "angry"
+    assert recogniser().judge(utterance(ANGRY, seat_doubt=0.4, final=False)).top_label == "angry"
 
 
 def test_speech_from_a_doubtful_seat_is_the_drivers_only_in_their_voice(recogniser):

@@ -89,7 +89,7 @@ targets:
   ordinary_calm_offset: 1.0
 thresholds:
   labels_right: 0.765
-  lite_caution: 1.1
+  lite_caution: 1.0
   ordinary_called_calm: 0.83
   ordinary_called_emotional: 0.012
 mask:
