@@ -1,4 +1,4 @@
-"""The bundles that release 0.3.0 shipped, taken from the repository's history."""
+"""The bundles that earlier releases shipped, taken from the repository's history."""
 
 import io
 import json
@@ -14,21 +14,37 @@ from drivetone.inference.bundle import load_bundle
 from drivetone.inference.golden import check_golden
 
 
-@pytest.fixture(scope="module")
-def models(repository, tmp_path_factory):
-    done = subprocess.run(["git", "archive", "3265b23:edge/drivetone/models"], cwd=repository, capture_output=True)
+def shipped_at(commit, repository, folder):
+    done = subprocess.run(["git", "archive", f"{commit}:edge/drivetone/models"], cwd=repository, capture_output=True)
     if done.returncode:
         pytest.skip("needs the repository's history")
-    folder = tmp_path_factory.mktemp("version_1")
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
         archive.extractall(folder, filter="data")
     return folder
 
 
-# That `lite` hears anger in only two of the demo's shouts, so it takes the changelog's step for alerts on two.
-@pytest.mark.parametrize(("name", "runtime", "sensitivity"), [("default", "onnx", 0.5), ("lite", "tflite", 0.75)])
-def test_they_pass_their_golden_check_and_hear_the_demo(models, name, runtime, sensitivity, demo_config, demo_audio):
-    bundle = load_bundle(str(models / name), runtime)
+@pytest.fixture(scope="module")
+def models(repository, tmp_path_factory):
+    return shipped_at("3265b23", repository, tmp_path_factory.mktemp("release_0.3.0"))
+
+
+@pytest.fixture(scope="module")
+def version_2_models(repository, tmp_path_factory):
+    return shipped_at("afba4e9", repository, tmp_path_factory.mktemp("release_0.4.0"))
+
+
+# 0.3.0's `lite` hears anger in only two of the demo's shouts, so it takes the changelog's step for alerts on two.
+@pytest.mark.parametrize(
+    ("release", "name", "runtime", "sensitivity"),
+    [
+        ("models", "default", "onnx", 0.5),
+        ("models", "lite", "tflite", 0.75),
+        ("version_2_models", "default", "tflite", 0.5),
+        ("version_2_models", "lite", "onnx", 0.5),
+    ],
+)
+def test_they_pass_their_check_and_hear_the_demo(release, name, runtime, sensitivity, demo_config, demo_audio, request):
+    bundle = load_bundle(str(request.getfixturevalue(release) / name), runtime)
     check_golden(bundle)
     alerts = demo_config.alerts.model_copy(update={"sensitivity": sensitivity})
     pipeline = Pipeline(demo_config.model_copy(update={"alerts": alerts}), bundle=bundle)
