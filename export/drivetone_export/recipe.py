@@ -46,6 +46,14 @@ class EncoderSchedule(Schedule):
     halved_before: tuple[int, ...] = (2,)  # the layers before which pairs of frames are averaged
 
 
+class Shape(Settings):
+    """What a bundle's verdict network is shrunk to."""
+
+    layers: int = Field(ge=1)
+    halved_before: tuple[int, ...]
+    feed_width: int = Field(ge=1)  # the units kept in each feed-forward block
+
+
 class HeadFit(Settings):
     """Each emotion network's last layer is a ridge regression on standardised features."""
 

@@ -18,8 +18,9 @@ _PLACES = {
 }
 _STEADYING = 6  # most speech is calm, so its noise counts for more than any one emotion's place
 # Joy and anger sound alike, so part of the one is taken from the other. Quiet anger also shows as fear or disgust.
-_RIVALRY, _KINSHIP = 0.42, 0.75
-_LOMBARD_SPREADS, _LOMBARD_RISE_DB = 0.65, (4, 14)  # people raise their voices as the car speeds up
+_RIVALRY, _KINSHIP = 0.26, 0.75
+_LOMBARD_SPREADS, _LOMBARD_RISE_DB = 0.9, (4, 14)  # people raise their voices as the car speeds up
+_TYPICAL_S, _LONG_S, _LENGTH_POWER = 2, 3.5, 0.2  # the words average out of a longer utterance, so it strays less
 
 
 def valence_of(label: str) -> float:
@@ -47,11 +48,12 @@ class Affect:
         arousal, valence = np.tanh(departure.logits @ self._reading).round(3).tolist()
         return arousal, valence
 
-    def evidence(self, departure: Departure) -> dict[str, float]:
+    def evidence(self, departure: Departure, speech_s: float) -> dict[str, float]:
         """How many of this driver's own standard deviations the utterance lies towards each emotion."""
         logits = departure.logits
         own = logits + _KINSHIP * np.minimum(self._kin @ logits, np.maximum(logits, 0))
         own = (own - _RIVALRY * (self._rivals * own).max(axis=1)) / self._sum_spreads
+        own *= (min(speech_s, _LONG_S) / _TYPICAL_S) ** _LENGTH_POWER
         allowance = np.interp(departure.noise_rise_db, _LOMBARD_RISE_DB, (0, _LOMBARD_SPREADS))
         values = (own / departure.spreads / self._caution - allowance).round(2).tolist()
         return {label: value for label, value in zip(self._labels, values, strict=True) if label != self._calm_label}

@@ -75,7 +75,7 @@ class Recogniser:
         if self.has_just_learnt:
             reference.learn(reading)
         arousal, valence = self._affect.arousal_and_valence(departure)
-        evidence = self._affect.evidence(departure)
+        evidence = self._affect.evidence(departure, utterance.speech_s)
         if heard.wordless >= _EMOTION_DOUBT:  # calm enough to be labelled so, but perhaps a laugh
             evidence = {label: min(value, 0) for label, value in evidence.items()}
         return replace(event, arousal=arousal, valence=valence, evidence=evidence)

@@ -15,9 +15,10 @@ _SETTLED_UTTERANCES = 3
 _LATEST_WEIGHTS = np.array([0.6, 0.4, 0.3])  # a mood that has just begun must not become usual before it is noticed
 _MOST_SAVED_UTTERANCES = 3  # what earlier drives count for: a voice differs from day to day
 _OTHERS_UTTERANCES = 0.7  # what other people's calm speech counts for, in provisional events
-_SPREAD_PRIOR, _SPREAD_PRIOR_UTTERANCES, _SPREAD_CLIP = 1.2, 4, 2.5  # in multiples of other people's spread
-_EARLY_DOUBT = 3  # before there is a reference, the spread is taken to be this much wider, in variance
-_FOREIGN_SHARE = 0.4  # of a departure that is believed when the voice is nothing like the driver's
+_SPREAD_PRIOR, _SPREAD_PRIOR_UTTERANCES, _SPREAD_CLIP = 1.3, 2, 2.75  # in multiples of other people's spread
+_EARLY_DOUBT = 4.5  # before there is a reference, the spread is taken to be this much wider, in variance
+_FOREIGN_SHARE = 0.45  # of a departure that is believed when the voice is nothing like the driver's
+_FOREIGN_COSINES = np.array([-0.2, 0.05])  # about `same_voice`. Anger itself makes a voice less like its owner's
 _PAUSE_S = 60  # long enough to change drivers
 _MOST_DOUBT, _CHANGE_DOUBT = 0.22, 0.6  # sums of how far voices fall short of being the driver's
 
@@ -70,22 +71,21 @@ class Reference:
             self._refit()
 
     def compare(self, reading: Reading) -> Departure:
-        is_foreign = self._shortfall(reading) > 0
-        heard = 0.5 if is_foreign else len(self._memory) + self._prior_utterances
-        spreads = self._spreads * np.sqrt(1 + _EARLY_DOUBT / (heard + 0.5))
-        noise_rise_db = reading.noise_db - self._noise_db if self._memory else 0
-        logits = reading.logits - self._offsets[0] * (0.5 if is_foreign else 1)
-        if self._voice is not None:  # the less like the driver it is, the more of its departure is only the voice's
-            cosines = self._variation.same_voice - 0.1, self._variation.same_voice_after_pause + 0.05
-            logits *= np.interp(reading.voice @ self._voice, cosines, (_FOREIGN_SHARE, 1))
-        return Departure(logits, spreads, noise_rise_db)
+        likeness = 1.0  # the less like the driver it is, the less their baseline says of it
+        if self._voice is not None:
+            cosines = self._variation.same_voice + _FOREIGN_COSINES
+            likeness = float(np.interp(reading.voice @ self._voice, cosines, (0, 1)))
+        logits = (reading.logits - likeness * self._offsets[0]) * np.interp(likeness, (0, 1), (_FOREIGN_SHARE, 1))
+        spreads = self._spreads * np.sqrt(1 + _EARLY_DOUBT / (len(self._memory) + self._prior_utterances + 0.5))
+        return Departure(logits, spreads, reading.noise_db - self._noise_db if self._memory else 0)
 
     @property
     def knows_voice(self) -> bool:
         return self._voice is not None
 
     def could_be_driver(self, voice: Array) -> bool:
-        return self._voice is None or float(voice @ self._voice) >= self._variation.same_voice_after_pause
+        """Only once it `knows_voice`."""
+        return float(voice @ self._voice) >= self._variation.same_voice_after_pause
 
     def compare_provisional(self, logits: Array) -> Array:
         return logits - self._offsets[1]

@@ -14,7 +14,8 @@ from drivetone_export.models.emotion.examples import Lessons
 from drivetone_export.models.emotion.head import calm_references
 from drivetone_export.recipe import Thresholds
 
-_OFFSET_PENALTY = 0.01  # dev has few speakers, and their quirks must not become offsets
+# Dev's few actors overdo anger, and offsets that suited them alone would miss it in a restrained voice.
+_OFFSET_PENALTY = 0.06
 _CONFIDENCES = np.round(np.arange(0.3, 0.96, 0.01), 2)
 _CALM_BONUSES = np.arange(0, 2.01, 0.1)
 _PRIOR_ROWS, _PRIOR_VARIANCE = 5, 0.5  # keeps a covariance sound when dev is tiny
@@ -67,7 +68,7 @@ def fit_scale(dev: DevScores, roles: tuple[Role, ...], chosen: Array) -> Calibra
     def cost(values: Array) -> float:
         scores = softmax(relative @ values[: len(roles)] + values[len(roles) :])
         surprise = -np.log(scores[np.arange(len(scores)), truth] + 1e-12)
-        return float(balance @ surprise + _OFFSET_PENALTY * np.sum(values[len(roles) :] ** 2))
+        return float(balance @ surprise + _OFFSET_PENALTY * np.sum(np.delete(values[len(roles) :], dev.calm_index) ** 2))
 
     bounds = [(0.05, 20)] * len(roles) + [(-4, 4)] * count
     found = minimize(cost, np.r_[np.ones(len(roles)), np.zeros(count)], bounds=bounds).x.round(4)

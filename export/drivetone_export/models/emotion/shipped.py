@@ -32,7 +32,8 @@ def shipped_verdict(
     weights = read_weights(path)
     layer_count = layer_count or sum(name.endswith(".merge.weight") for name in weights)
     halved_before = read_halved_before(path) if halved_before is None else halved_before
-    network = VerdictNetwork(len(weights["first.bias"]), layer_count, halved_before, output_count)
+    width, feed_width = len(weights["first.bias"]), len(weights["layers.0.expand.bias"])
+    network = VerdictNetwork(width, layer_count, halved_before, output_count, feed_width)
     state = network.state_dict()
     is_new = ("head.", "standardise.")
     network.load_state_dict({name: new if name.startswith(is_new) else weights[name] for name, new in state.items()})

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from drivetone_export.models.emotion.whisper import Dense, WhisperEncoder
+from drivetone_export.models.emotion.whisper import Dense, WhisperEncoder, halved
 
 VARIANCE_FLOOR = 1e-4
 
@@ -15,8 +15,8 @@ class VerdictNetwork(WhisperEncoder):
     Pairs of frames are averaged before each layer in `halved_before`, which halves the cost of all that follows.
     """
 
-    def __init__(self, width: int, layer_count: int, halved_before: tuple[int, ...], output_count: int) -> None:
-        super().__init__(width, layer_count)
+    def __init__(self, width: int, layer_count: int, halved_before: tuple[int, ...], output_count: int, feed_width: int | None = None) -> None:
+        super().__init__(width, layer_count, feed_width)
         self.halved_before = halved_before
         pooled_width = 2 * width * (layer_count + 1)
         self.standardise: nn.Module = nn.BatchNorm1d(pooled_width, affine=False, momentum=0.03)
@@ -31,7 +31,7 @@ class VerdictNetwork(WhisperEncoder):
         x = x + self.positions[: x.shape[1]]
         for index, layer in enumerate(self.layers):
             if index in self.halved_before:
-                x, valid = (x[:, :-1:2] + x[:, 1::2]) * 0.5, None if valid is None else valid[:, 1::2]
+                x, valid = halved(x), None if valid is None else valid[:, 1::2]
             x = layer(x, valid)
             statistics.append(_statistics(x, valid))
         return self.standardise(torch.cat(statistics, dim=1))

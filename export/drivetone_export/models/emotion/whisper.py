@@ -27,14 +27,18 @@ class Dense(nn.Module):
 
 
 class _Layer(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, feed_width: int) -> None:
         super().__init__()
         self.heads = width // HEAD_WIDTH
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.query_key_value, self.merge = Dense(width, 3 * width), Dense(width, width)
-        self.expand, self.shrink = Dense(width, 4 * width), Dense(4 * width, width)
+        self.expand, self.shrink = Dense(width, feed_width), Dense(feed_width, width)
 
     def forward(self, x: Tensor, valid: Tensor | None = None) -> Tensor:
+        x = x + self._dropped(self.merge(self.attended(x, valid)))
+        return x + self._dropped(self.shrink(self.expanded(x)))
+
+    def attended(self, x: Tensor, valid: Tensor | None = None) -> Tensor:
         batch = x.shape[0]
         projected = self.query_key_value(self.attention_norm(x)).reshape(batch, -1, 3 * self.heads, HEAD_WIDTH)
         query, key, value = projected.transpose(1, 2).split(self.heads, dim=1)
@@ -42,9 +46,10 @@ class _Layer(nn.Module):
         likeness = query @ key.transpose(2, 3) * HEAD_WIDTH**-0.5
         if valid is not None:
             likeness = likeness.masked_fill(~valid[:, None, None], -torch.inf)
-        attended = likeness.softmax(dim=-1) @ value
-        x = x + self._dropped(self.merge(attended.transpose(1, 2).flatten(2)))
-        return x + self._dropped(self.shrink(functional.gelu(self.expand(self.feed_norm(x)))))
+        return (likeness.softmax(dim=-1) @ value).transpose(1, 2).flatten(2)
+
+    def expanded(self, x: Tensor) -> Tensor:
+        return functional.gelu(self.expand(self.feed_norm(x)))
 
     def _dropped(self, branch: Tensor) -> Tensor:
         """Stochastic depth."""
@@ -52,13 +57,13 @@ class _Layer(nn.Module):
 
 
 class WhisperEncoder(nn.Module):
-    def __init__(self, width: int, layer_count: int) -> None:
+    def __init__(self, width: int, layer_count: int, feed_width: int | None = None) -> None:
         super().__init__()
         # The two convolutions are matrix products over three stacked frames, which int8 kernels run fastest.
         self.first, self.second = Dense(3 * MEL_COUNT, width), Dense(3 * width, width)
         self.positions: Tensor
         self.register_buffer("positions", torch.zeros(_MAX_POSITIONS, width))
-        self.layers = nn.ModuleList(_Layer(width) for _ in range(layer_count))
+        self.layers = nn.ModuleList(_Layer(width, feed_width or 4 * width) for _ in range(layer_count))
 
     def convolved(self, mel: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs of the first convolution and of the second."""
@@ -79,12 +84,17 @@ class WhisperClassifier(WhisperEncoder):
         x = x + self.positions[: x.shape[1]]
         for index, layer in enumerate(self.layers):
             if index == FULL_RATE_LAYERS:
-                x = (x[:, :-1:2] + x[:, 1::2]) * 0.5
+                x = halved(x)
             x = layer(x)
         return self.norm(x)
 
     def forward(self, mel: Tensor) -> Tensor:
         return self.head(functional.dropout(self.encode(mel).mean(dim=1), 0.1, self.training))
+
+
+def halved(x: Tensor) -> Tensor:
+    """The mean of each pair of frames."""
+    return (x[:, :-1:2] + x[:, 1::2]) * 0.5
 
 
 def _neighbours(x: Tensor, stride: int) -> Tensor:
