@@ -113,6 +113,7 @@ def test_votes_are_read(read):
         (MANIFEST.replace("31.5", "31,5"), "line 2 has more cells than the header"),
         (MANIFEST.replace("dev", "validation"), "has split 'validation'"),
         (MANIFEST.replace("s2", "S1"), "speaker 's1' is in two splits"),
+        ('path\ttext\nwav/a.wav\t"Stop, she said\nwav/b.wav\tGo\n', "quotation mark left open hides the rows"),
         (MANIFEST.encode("utf-16"), "is not UTF-8"),
     ],
 )

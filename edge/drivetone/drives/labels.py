@@ -60,7 +60,9 @@ def read_track(path: Path, emotions: Collection[str] | None = None) -> list[Labe
     try:
         rows = max((_label_rows(text, separator) for separator in _SEPARATORS), key=_count_timed)
     except csv.Error as error:
-        raise DrivetoneError(f"{path} is not a label track ({error}); export the labels as text") from error
+        raise DrivetoneError(
+            f"{path} cannot be read as a label track: {error}; mend that, or export it again"
+        ) from error
     if not rows and text.strip(f'{_SEPARATORS}"\r\n'):
         raise DrivetoneError(f"{path} has no line with a start, an end and a label; export the labels as text")
     return sorted({_label(f"{path}, line {line}", cells, emotions) for line, cells in rows})
@@ -81,6 +83,8 @@ def _label_rows(text: str, separator: str) -> list[_Row]:
     columns: list[int] = []
     for raw_cells in reader:
         cells = [cell.strip() for cell in raw_cells]
+        if any(re.search(rf"\n\d[\d.,]*[{separator}]\d", cell) for cell in cells):
+            raise csv.Error(f"a quotation mark left open hides the labels up to line {reader.line_num}")
         filled = [index for index, cell in enumerate(cells) if cell]
         if not filled or cells[0] == "\\":  # Audacity's line for a spectral selection
             continue

@@ -57,6 +57,10 @@ def _body(
     rows = []
     for raw_cells in reader:
         cells = [cell.strip() for cell in raw_cells]
+        if any(line.count(separator) >= max(1, len(header) - 1) for cell in cells for line in cell.split("\n")[1:]):
+            raise DrivetoneError(
+                f"{path}: a quotation mark left open hides the rows up to line {reader.line_num}; close or remove it"
+            )
         if any(cells[len(header) :]) and reader.line_num > header_line:
             raise DrivetoneError(f"{path}, line {reader.line_num} has more cells than the header; quote the text")
         if any(cells) and reader.line_num > header_line:
