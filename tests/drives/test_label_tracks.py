@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from drivetone import AlertEvent, DrivetoneError, EmotionEvent
@@ -101,3 +103,21 @@ def test_a_folder_gives_its_corrected_drives_with_their_drivers(saved, tmp_path)
     saved("1\t2\tsad\n", "c.txt")
     with pytest.raises(DrivetoneError, match="differ; keep one"):
         find_drives(tmp_path)[-1].read()
+
+
+def test_no_drive_is_passed_over_in_silence(saved, tmp_path, monkeypatch, caplog):
+    (folder := tmp_path / "drives").mkdir()
+    for name in ("drives/ana/a.aiff", "drives/ana/b.mp4", "drives/closed/c.flac", "disk/d.flac"):
+        saved("", name)
+    (folder / "bo").symlink_to(tmp_path / "disk")
+    (folder / "again").symlink_to(folder / "ana")
+    (tmp_path / "disk/back").symlink_to(folder)
+
+    def scandir(path, real=os.scandir):  # root may read any folder
+        if str(path).endswith("closed"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert [files.name for files in find_drives(folder)] == ["ana/a", "ana/b", "bo/d"]
+    assert "closed: Permission denied" in caplog.text

@@ -1,5 +1,7 @@
 """A folder of drives: NAME.flac, NAME.yaml and NAME.txt, perhaps in a subfolder for each driver."""
 
+import logging
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -12,9 +14,17 @@ from drivetone.config import Config
 from drivetone.drives.labels import DraftError, Label, read_track
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import SHIPPED_NAMES
+from drivetone.printable_text import printable
 from drivetone.schema import read_yaml, validate
 
-_AUDIO_SUFFIXES = (".flac", ".wav", ".ogg", ".opus", ".m4a", ".mp3")  # of several copies, the first is used
+log = logging.getLogger(__name__)
+
+# Those of the formats in docs/recordings.md. Of several copies the first is used, so the lossless ones lead.
+_AUDIO_SUFFIXES = (
+    ".flac", ".wav", ".rf64", ".w64", ".wv", ".aiff", ".aif", ".caf", ".au", ".sph", ".sf", ".voc",
+    ".ogg", ".opus", ".m4a", ".mp3", ".oga", ".aac", ".ac3", ".amr", ".wma",
+    ".mp4", ".mov", ".mka", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mpg",
+)  # fmt: skip
 _CONFIG_SUFFIXES = (".yaml", ".yml")
 _TRACK_SUFFIXES = (".txt", ".tsv", ".csv")
 
@@ -90,14 +100,30 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """Through links too, and each folder once. `rglob` passes over links and closed folders in silence."""
+
+    def warn(error: OSError) -> None:
+        log.warning("left out: cannot read %s: %s", printable(str(error.filename)), error.strerror)
+
+    seen = {folder.resolve()}
+    for parent, subfolders, names in os.walk(folder, onerror=warn, followlinks=True):
+        listed, subfolders[:] = sorted(Path(parent, name) for name in subfolders), []
+        for path in sorted(listed, key=Path.is_symlink):
+            if not path.name.startswith(".") and path.resolve() not in seen:
+                seen.add(path.resolve())
+                subfolders.append(path.name)
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        yield from filter(Path.is_file, paths)
+
+
 def find_drives(folder: Path) -> list[DriveFiles]:
     """Every recording in the folder and below it, but for hidden ones."""
     if not folder.is_dir():
         raise DrivetoneError(f"{folder} is not a folder; name the one that holds the drives")
     namesakes = defaultdict(list)
-    for path in sorted(folder.rglob("*")):
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts) and path.is_file():
-            namesakes[path.parent, unicodedata.normalize("NFC", path.stem)].append(path)
+    for path in sorted(_visible_files(folder)):
+        namesakes[path.parent, unicodedata.normalize("NFC", path.stem)].append(path)
     found = []
     for paths in namesakes.values():
         audio, configs, tracks = (
