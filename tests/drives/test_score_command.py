@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import soundfile
 import yaml
 
 from drivetone import Pipeline, demo
@@ -96,3 +97,11 @@ def test_the_sweep_gives_the_pipelines_own_alerts_at_the_configured_sensitivity(
     drive = HeardDrive("a", pipeline.consumed_s, [], events, demo_config, default_bundle.manifest.labels)
     again = at_sensitivity(drive, demo_config.alerts.sensitivity).events
     assert [e for e in again if e.type == "alert"] == [e for e in events if e.type == "alert"] != []
+
+
+def test_a_fault_of_the_microphones_is_told_with_its_drive(command, add_drive, tmp_path, demo_audio):
+    add_drive("good", TRUTH), add_drive("miswired", TRUTH)
+    soundfile.write(tmp_path / "miswired.flac", demo_audio * [1, -1], 16_000)
+    status, _, complaint = command("score", "--bundle", "lite", tmp_path)
+    assert status == 0
+    assert complaint.startswith("miswired has reversed_polarity at") and complaint.count(" has ") == 1

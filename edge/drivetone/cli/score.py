@@ -11,7 +11,7 @@ from drivetone.drives.folder import Drive, UncorrectedError, find_drives
 from drivetone.drives.heard import HeardDrive
 from drivetone.drives.summary import summary, tables
 from drivetone.errors import DrivetoneError
-from drivetone.events import Event
+from drivetone.events import Event, HealthEvent
 from drivetone.inference.bundle import Bundle, load_bundle
 from drivetone.pipeline import Pipeline
 from drivetone.printable_text import printable
@@ -19,6 +19,15 @@ from drivetone.printable_text import printable
 log = logging.getLogger(__name__)
 
 _LONGEST_OVERHANG_S = 1  # of a label, past the end of the audio
+
+
+def _first_faults(events: list[Event]) -> list[HealthEvent]:
+    """One of each kind. The figures would otherwise blame the bundle for the microphones or the geometry."""
+    faults: dict[str, HealthEvent] = {}
+    for event in events:
+        if isinstance(event, HealthEvent) and event.status != "ok":
+            faults.setdefault(event.reason, event)
+    return list(faults.values())
 
 
 def heard_drive(drive: Drive, pipeline: Pipeline) -> HeardDrive:
@@ -37,6 +46,8 @@ def heard_drive(drive: Drive, pipeline: Pipeline) -> HeardDrive:
         )
     if not drive.labels:
         log.warning("%s has an empty track, so it is scored as a drive without speech", printable(drive.name))
+    for fault in _first_faults(events):
+        log.warning("%s has %s at %.0f s: %s", printable(drive.name), fault.reason, fault.at, fault.detail)
     bundle_labels = pipeline.bundle.manifest.labels
     return HeardDrive(drive.driver or drive.name, seconds, drive.labels, events, drive.config, bundle_labels)
 
