@@ -114,6 +114,7 @@ def test_votes_are_read(read):
         (MANIFEST.replace("dev", "validation"), "has split 'validation'"),
         (MANIFEST.replace("s2", "S1"), "speaker 's1' is in two splits"),
         ('path\ttext\nwav/a.wav\t"Stop, she said\nwav/b.wav\tGo\n', "quotation mark left open hides the rows"),
+        (MANIFEST.replace("emotion", "Label"), "line 2: 'angry' is in the column 'label'; name that 'emotion'"),
         (MANIFEST.encode("utf-16"), "is not UTF-8"),
     ],
 )
@@ -145,6 +146,11 @@ def recipe(tmp_path):
     (tmp_path / "list.csv").write_text("\n".join(map(",".join, [("path", "speaker", "emotion"), *rows])))
     corpus = {"name": "ours", "path": "list.csv", "repeats": 2}
     return Recipe(corpora=[corpus], start_from="lite", stream={"epochs": 1, "learning_rate": 0.1})
+
+
+def test_clips_whose_emotion_is_not_learnt_are_counted_aloud(recipe, tmp_path, caplog):
+    Library(recipe, tmp_path, "train")
+    assert caplog.text.rstrip().endswith("labels: 8 'bored'")
 
 
 def test_speakers_never_cross_splits(recipe, tmp_path):

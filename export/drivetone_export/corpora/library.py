@@ -1,6 +1,7 @@
 """All the audio that a recipe names, by split and role."""
 
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from drivetone_export.corpora.clip import Clip, read_audio
 from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.corpora.published import read_published
 from drivetone_export.recipe import Corpus, Recipe
+
+log = logging.getLogger(__name__)
 
 
 def read_corpus(corpus: Corpus, data: Path) -> list[Clip]:
@@ -37,6 +40,10 @@ class Library:
                 f"no '{split}' speech is labelled {', '.join(recipe.labels)}; "
                 "check the recipe's labels, and that the corpora name at least three speakers"
             )
+        unlearnt = Counter(clip.emotion for clip in self.speech if self.label(clip) not in recipe.labels)
+        if unlearnt and split == "train":  # perhaps only spelt another way
+            counts = ", ".join(f"{count} {emotion!a:.40}" for emotion, count in unlearnt.most_common(10))
+            log.warning("clips that are only background talk, as their emotion is not in the labels: %s", counts)
         self._alike = defaultdict(list)
         for clip in self.speech:
             self._alike[clip.corpus, clip.speaker, clip.emotion].append(clip)

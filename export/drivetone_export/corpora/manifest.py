@@ -10,12 +10,17 @@ from pathlib import Path
 from drivetone.errors import DrivetoneError
 from drivetone_export.corpora.clip import SPLITS, Clip, assign_splits
 
+_PLAIN_EMOTIONS = ("angry", "anger", "disgust", "fear", "happy", "happiness", "sad", "sadness")
+
 
 def read_manifest(path: Path) -> list[Clip]:
     """Paths are relative to the manifest. Without a `split` column, speakers are dealt into splits."""
-    clips = [_clip(path, line, row) for line, row in _rows(path)]
+    rows = _rows(path)
+    clips = [_clip(path, line, row) for line, row in rows]
     if not clips:
         raise DrivetoneError(f"{path} lists no recordings; add a row for each")
+    if not any(clip.emotion for clip in clips):
+        _refuse_stray_emotions(path, rows)
     if not any(clip.split for clip in clips):
         splits = assign_splits({clip.speaker for clip in clips})
         return [replace(clip, split=splits[clip.speaker]) for clip in clips]
@@ -26,6 +31,14 @@ def read_manifest(path: Path) -> list[Clip]:
         if clip.speaker and split_of.setdefault(clip.speaker, clip.split) != clip.split:
             raise DrivetoneError(f"{path}: speaker '{clip.speaker}' is in two splits; keep each speaker in one")
     return clips
+
+
+def _refuse_stray_emotions(path: Path, rows: list[tuple[int, dict[str, str]]]) -> None:
+    """Speech without an emotion is learnt as calm, so anger in a column of another name would be too."""
+    for line, row in rows:
+        for column, cell in row.items():
+            if cell.lower() in _PLAIN_EMOTIONS and column not in ("speaker", "text", "kind"):
+                raise DrivetoneError(f"{path}, line {line}: '{cell}' is in the column '{column}'; name that 'emotion'")
 
 
 def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
