@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -108,7 +109,8 @@ def test_a_folder_gives_its_corrected_drives_with_their_drivers(saved, tmp_path)
 def test_no_drive_is_passed_over_in_silence(saved, tmp_path, monkeypatch, caplog):
     (folder := tmp_path / "drives").mkdir()
     for name in ("drives/ana/a.aiff", "drives/ana/b.mp4", "drives/closed/c.flac", "disk/d.flac"):
-        saved("", name)
+        saved("", name), saved(TRACK, Path(name).with_suffix(".txt"))
+    saved("", "drives/ana/dashcam.mp4")
     (folder / "bo").symlink_to(tmp_path / "disk")
     (folder / "again").symlink_to(folder / "ana")
     (tmp_path / "disk/back").symlink_to(folder)

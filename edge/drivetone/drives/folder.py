@@ -25,6 +25,7 @@ _AUDIO_SUFFIXES = (
     ".ogg", ".opus", ".m4a", ".mp3", ".oga", ".aac", ".ac3", ".amr", ".wma",
     ".mp4", ".mov", ".mka", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mpg",
 )  # fmt: skip
+_USUAL_SUFFIXES = (".flac", ".wav", ".ogg", ".opus", ".m4a", ".mp3")  # any other, such as a video, is no drive alone
 _CONFIG_SUFFIXES = (".yaml", ".yml")
 _TRACK_SUFFIXES = (".txt", ".tsv", ".csv")
 
@@ -130,7 +131,7 @@ def find_drives(folder: Path) -> list[DriveFiles]:
             [path for suffix in suffixes for path in paths if path.suffix.lower() == suffix]
             for suffixes in (_AUDIO_SUFFIXES, _CONFIG_SUFFIXES, _TRACK_SUFFIXES)
         )
-        if audio:
+        if audio and (configs or tracks or audio[0].suffix.lower() in _USUAL_SUFFIXES):
             found.append(DriveFiles(audio[0].relative_to(folder).with_suffix("").as_posix(), audio[0], configs, tracks))
     if not found:
         raise DrivetoneError(f"{folder} holds no recordings; make some with `drivetone record`")
