@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from drivetone import AlertEvent, DrivetoneError, EmotionEvent
@@ -50,6 +53,7 @@ def test_the_mark_survives_audacity_and_spreadsheets(mark, saved):
         "1,5;3,25;angry\n4;1006,125;other\n",
         '"1,5","3,25",angry\n4,"1006,125",other\n',
         "1.5,3.25,angry,shouts; then stops\n4,1.006125E+03,other,\n",
+        '1.5,3.25,angry,"shouts,\n2 times"\n4,1006.125,other\n',
         "Drive of 3 May\n\nLabel;Start (s);End (s)\nangry;1.5;3.25\nother;4;1006.125\n",
         "1.5   3.25   angry\n4   1006.125   other\n",
         "\t1.5\t3.25\tangry\n\t4\t1006.125\tother\n",
@@ -69,6 +73,8 @@ def test_a_track_reads_the_same_however_it_was_saved(text, encoding, saved):
         (TRACK + "5\tinf\tangry\n", "line 3: the end is 'inf'"),
         ("l.5\t3\tangry\n" + TRACK, "line 1: the start is 'l.5'"),
         ("0:05\t0:06\tangry\n", "line 1: the start is '0:05'; give seconds"),
+        (TRACK.replace("angry", 'angry\t"stop it'), "quotation mark left open hides the labels up to line 2"),
+        ('1,2,angry,"stop\n3,4,other\n5,6,angry,it"\n', "quotation mark left open"),
         ("a shopping list\n", "has no line with a start"),
         ("\n" * (MAX_TRACK_BYTES + 1), "too long"),
     ],
@@ -98,3 +104,22 @@ def test_a_folder_gives_its_corrected_drives_with_their_drivers(saved, tmp_path)
     saved("1\t2\tsad\n", "c.txt")
     with pytest.raises(DrivetoneError, match="differ; keep one"):
         find_drives(tmp_path)[-1].read()
+
+
+def test_no_drive_is_passed_over_in_silence(saved, tmp_path, monkeypatch, caplog):
+    (folder := tmp_path / "drives").mkdir()
+    for name in ("drives/ana/a.aiff", "drives/ana/b.mp4", "drives/closed/c.flac", "disk/d.flac"):
+        saved("", name), saved(TRACK, Path(name).with_suffix(".txt"))
+    saved("", "drives/ana/dashcam.mp4")
+    (folder / "bo").symlink_to(tmp_path / "disk")
+    (folder / "again").symlink_to(folder / "ana")
+    (tmp_path / "disk/back").symlink_to(folder)
+
+    def scandir(path, real=os.scandir):  # root may read any folder
+        if str(path).endswith("closed"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert [files.name for files in find_drives(folder)] == ["ana/a", "ana/b", "bo/d"]
+    assert "closed: Permission denied" in caplog.text
