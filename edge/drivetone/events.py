@@ -9,7 +9,7 @@ Status = Literal["ok", "degraded", "failed"]
 Doubt = Literal["not_speech", "whispered", "too_short", "too_noisy", "ambiguous"]
 Attribution = Literal["driver", "unverified"]
 Component = Literal[
-    "channels", "direction", "input", "cpu", "stdout", "mqtt", "clock", "state", "cache", "daemon",
+    "channels", "direction", "treble", "input", "cpu", "stdout", "mqtt", "clock", "state", "cache", "daemon",
     "cleaner", "speech_out", "transcripts", "identity", "control", "recording",
 ]  # fmt: skip
 

@@ -22,6 +22,7 @@ from drivetone.events import EmotionEvent, Event, HealthEvent
 from drivetone.health.channels import ChannelWatch, Condition
 from drivetone.health.report import ChannelReport
 from drivetone.health.seat import SeatWatch
+from drivetone.health.treble import TrebleWatch
 from drivetone.identity.driver import Driver
 from drivetone.identity.matcher import DECIDING_UTTERANCES
 from drivetone.identity.roster import Namer, Naming
@@ -39,8 +40,9 @@ _MOST_GATHERED_STEPS = 16
 _MOST_GATHERED_COSTLY_STEPS = 6  # with the canceller or the cleaner, which would make a longer pass miss its budget
 
 
-def _watch_seat(watch: SeatWatch, changes: list[HealthEvent], trace: Trace) -> None:
-    changes += watch.process(trace)
+def _watch_seat(watches: tuple[SeatWatch, TrebleWatch], changes: list[HealthEvent], trace: Trace) -> None:
+    for watch in watches:
+        changes += watch.process(trace)
 
 
 class Pipeline:
@@ -77,9 +79,10 @@ class Pipeline:
             ChannelWatch(config.microphones.spacing_m, self._delay_us),
             SeatWatch(config.microphones),
         )
-        self._report = ChannelReport(config.microphones)
+        self._treble_watch, self._report = TrebleWatch(config.microphones), ChannelReport(config.microphones)
         self._seat_changes: list[HealthEvent] = []
-        watch_seat = partial(_watch_seat, self._seat_watch, self._seat_changes)  # a method would keep `self` alive
+        watches = self._seat_watch, self._treble_watch
+        watch_seat = partial(_watch_seat, watches, self._seat_changes)  # a method would keep `self` alive
         taps = [tap for tap in (watch_seat, on_trace, speech.process if speech else None) if tap]
         self._front_end = FrontEnd(bundle.networks["mask"], bundle.manifest.front_end, self._delay_us or 0, taps)
         self._recogniser = Recogniser(bundle, config.emotion)
@@ -130,6 +133,7 @@ class Pipeline:
         )  # one goes when its driver is removed
         self._policy.reset()
         self._seat_watch.reset()
+        self._treble_watch.reset()
         if self._speech:
             self._speech.reset()
         if self._roster:

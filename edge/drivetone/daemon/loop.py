@@ -22,7 +22,7 @@ from drivetone.errors import DrivetoneError
 from drivetone.events import Component, HealthEvent, SummaryEvent, notice
 from drivetone.store.state import RESUME_MEND
 
-_OF_THE_PIPELINE: tuple[Component, ...] = ("channels", "direction", "cleaner")
+_OF_THE_PIPELINE: tuple[Component, ...] = ("channels", "direction", "treble", "cleaner")
 
 
 class Source(Protocol):

@@ -1,0 +1,79 @@
+"""Noticing that the pair's treble no longer shows where a voice is, although both channels carry the cabin's sound.
+
+The mask then loses some or all of the driver's speech, and may not hear any other seat in it either.
+"""
+
+import math
+from collections import deque
+from statistics import median
+
+import numpy as np
+
+from drivetone.config import Microphones
+from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
+from drivetone.events import HealthEvent
+from drivetone.separation.trace import Trace
+
+_EVERY_SAMPLES = 64 * STEP_SAMPLES  # these faults last, so one step in two seconds is enough
+_READINGS = 9
+_WINDOW = np.hanning(STEP_SAMPLES)
+_BIN_HZ = np.fft.rfftfreq(STEP_SAMPLES, 1 / SAMPLE_RATE_HZ)
+_BASS, _TREBLE = (slice(*np.searchsorted(_BIN_HZ, edges_hz)) for edges_hz in ((100, 400), (3000, 6000)))
+# Each fault begins above the first value, and ends below the second.
+_MERGED = (0.93, 0.6)  # the mean cosine of the phase difference: near 0 in a cabin, and 0.9 with milder coding
+_UNEVEN_DB = (14, 9)
+
+
+class TrebleWatch:
+    """It only reports: a covered microphone beside a good one measures like a good one beside one that hisses."""
+
+    def __init__(self, microphones: Microphones) -> None:
+        self._channels = microphones.channels or (0, 1)
+        self.reset()
+
+    def reset(self) -> None:
+        self._reason = "treble_ok"
+        self._readings: deque[tuple[float, float]] = deque(maxlen=_READINGS)
+
+    def process(self, trace: Trace) -> list[HealthEvent]:
+        events: list[HealthEvent] = []
+        if not trace.seat_known:
+            return events
+        for start in range(-trace.start_sample % _EVERY_SAMPLES, len(trace.microphones), _EVERY_SAMPLES):
+            self._readings.append(_reading(trace.microphones[start : start + STEP_SAMPLES]))
+            if len(self._readings) == _READINGS:
+                events += self._change(round((trace.start_sample + start + STEP_SAMPLES) / SAMPLE_RATE_HZ, 3))
+        return events
+
+    def _change(self, at_s: float) -> list[HealthEvent]:
+        likeness, excess_db = map(median, zip(*self._readings, strict=True))
+        before, self._reason, detail = self._reason, "treble_ok", None
+        if likeness > _MERGED[before == "lossy_stereo"]:
+            self._reason = "lossy_stereo"
+            detail = (
+                "the channels' treble is merged, as a lossy codec leaves it, so some of the driver's speech will be "
+                "missed; record as WAV or FLAC"
+            )
+        elif abs(excess_db) > _UNEVEN_DB[before == "treble_uneven"]:
+            self._reason = "treble_uneven"
+            bright, dull = self._channels if excess_db > 0 else self._channels[::-1]
+            detail = (
+                f"channel {dull} has {abs(excess_db):.0f} dB less treble than channel {bright}, so the driver may go "
+                f"unheard; check that {dull}'s microphone is not covered, and that {bright}'s does not hiss"
+            )
+        if self._reason == before:
+            return []
+        return [HealthEvent(at_s, "degraded" if detail else "ok", self._reason, detail, component="treble")]
+
+
+def _reading(step: Array) -> tuple[float, float]:
+    """How alike the treble's phases are, and how much stronger it is in the first channel than gain explains."""
+    spectra = np.fft.rfft(step.T * _WINDOW)
+    cross = spectra[0, _TREBLE] * spectra[1, _TREBLE].conj()
+    bass_db, treble_db = (_level_db(spectra[0, band]) - _level_db(spectra[1, band]) for band in (_BASS, _TREBLE))
+    excess_db = median([0, treble_db, treble_db - bass_db])  # wind on one capsule makes only the bass uneven
+    return float(cross.real @ (1 / (np.abs(cross) + 1e-20))) / len(cross), excess_db
+
+
+def _level_db(bins: Array) -> float:
+    return 10 * math.log10(np.vdot(bins, bins).real + 1e-20)
