@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from drivetone.config import Microphones
-from drivetone.dsp import BAND_COUNT, HOP_S, SAMPLE_RATE_HZ
+from drivetone.dsp import BAND_COUNT, HOP_S, HOPS_PER_STEP, SAMPLE_RATE_HZ
 from drivetone.health.seat import SeatWatch
+from drivetone.inference.manifest import FrontEndSettings
+from drivetone.separation.front_end import FrontEnd
 from drivetone.separation.mask import DRIVER_SPEAKS, OTHER_SPEAKS, OUTPUT_COUNT, PASSENGER_SPEAKS, Analyser
 from drivetone.separation.trace import Trace
 from drivetone.separation.tracking import Tracker
@@ -13,14 +15,18 @@ from drivetone.separation.tracking import Tracker
 LENGTH = 32_768
 
 
-def votes_from(delay_us, configured_us, echo=0.0):
-    """Of syllables that reach the first microphone `delay_us` later than the second."""
+def syllables_from(delay_us, echo=0.0):
+    """Syllables that reach the first microphone `delay_us` later than the second."""
     rng = np.random.default_rng(0)
     gate = (np.arange(LENGTH) // 2048) % 2
     spectrum = np.fft.rfft(rng.normal(size=LENGTH) * gate)
     lags = np.exp(-2e-6j * np.pi * delay_us * np.fft.rfftfreq(LENGTH, 1 / SAMPLE_RATE_HZ))
     pair = np.fft.irfft([spectrum * lags, spectrum]).T + rng.normal(size=(LENGTH, 2)) * (0.01 + echo * gate[:, None])
-    return Analyser(configured_us).process(np.ascontiguousarray(pair, np.float32)).votes
+    return np.ascontiguousarray(pair, np.float32)
+
+
+def votes_from(delay_us, configured_us, echo=0.0):
+    return Analyser(configured_us).process(syllables_from(delay_us, echo)).votes
 
 
 def tracked_us(configured_us, *utterances):
@@ -44,6 +50,19 @@ def test_it_never_crosses_to_the_other_side():
 
 def test_of_two_talkers_on_the_drivers_side_the_nearer_holds_it():
     assert tracked_us(200, (220, 0.2), (90, 1.5), (90, 1.5), (90, 1.5)) > 190
+
+
+@pytest.mark.parametrize(("doubt", "followed_us"), [(0.05, 125), (0.2, 200)])
+def test_speech_that_may_be_from_the_seat_behind_moves_nothing(doubt, followed_us):
+    def mask(cues, state):
+        outputs = np.ones((len(cues) * HOPS_PER_STEP, OUTPUT_COUNT), np.float32)
+        outputs[:, DRIVER_SPEAKS:] = 1 - doubt, 0, doubt
+        return outputs, state
+
+    front_end = FrontEnd(mask, FrontEndSettings(), 200)
+    utterances = front_end.process(np.tile(syllables_from(120), (10, 1)))
+    assert sum(utterance.span.final for utterance in utterances) == 3
+    assert front_end.driver_delay_us == pytest.approx(followed_us, abs=10)
 
 
 def events_of(*talks, delay_us=0):

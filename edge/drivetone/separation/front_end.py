@@ -18,7 +18,8 @@ from drivetone.separation.trace import Trace
 from drivetone.separation.tracking import AIM_EVERY_HOPS, Tracker
 from drivetone.separation.utterance import Utterance
 
-_MOST_TRACKED_DOUBT = 0.3
+# Each tracked utterance makes the mask surer of that place, so one from the seat behind lets the next ones in.
+_MOST_TRACKED_DOUBT = 0.12
 # A pair straight ahead of the driver hears the seat behind from the same direction, so the mask is never as sure.
 _AHEAD_US, _AHEAD_ODDS = 40, 3
 _PRE_ROLL_HOPS = round(0.45 / HOP_S)  # noise for PNCC's floor and for the beamformer to learn from
