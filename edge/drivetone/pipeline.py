@@ -81,7 +81,10 @@ class Pipeline:
         self._seat_changes: list[HealthEvent] = []
         watch_seat = partial(_watch_seat, self._seat_watch, self._seat_changes)  # a method would keep `self` alive
         taps = [tap for tap in (watch_seat, on_trace, speech.process if speech else None) if tap]
-        self._front_end = FrontEnd(bundle.networks["mask"], bundle.manifest.front_end, self._delay_us or 0, taps)
+        may_sleep = not (on_trace or speech)  # those need the mask of every step
+        self._front_end = FrontEnd(
+            bundle.networks["mask"], bundle.manifest.front_end, self._delay_us or 0, taps, may_sleep
+        )
         self._recogniser = Recogniser(bundle, config.emotion)
         self._policy = AlertPolicy(config.alerts, bundle.manifest.labels)
         self._canceller: EchoCanceller | None = None

@@ -50,9 +50,10 @@ class SeatWatch:
 
     def process(self, trace: Trace) -> list[HealthEvent]:
         events: list[HealthEvent] = []
-        if not trace.seat_known:
+        speaks = trace.probabilities[:, DRIVER_SPEAKS:]
+        if not trace.seat_known or speaks.max(initial=0) < _SURE:
             return events
-        for hop, (driver, passenger, other) in enumerate(trace.probabilities[:, DRIVER_SPEAKS:].tolist()):
+        for hop, (driver, passenger, other) in enumerate(speaks.tolist()):
             if driver >= _SURE:
                 changed = self._count_driver()
             else:

@@ -35,6 +35,10 @@ class Endpointer:
         self._start: int | None = None
 
     @property
+    def is_idle(self) -> bool:
+        return self._start is None
+
+    @property
     def quiet_hops(self) -> int:
         """No span can come, or be `closing`, before this many more hops, whatever they hold."""
         if self._start is None:
@@ -56,7 +60,11 @@ class Endpointer:
         return Span(self._start, self._end, self._now, final=False)
 
     def process(self, probabilities: Array) -> list[Span]:
-        settings, spans = self._settings, []
+        settings = self._settings
+        spans: list[Span] = []
+        if self.is_idle and probabilities.max(initial=0) < settings.start_probability:
+            self._now += len(probabilities)
+            return spans
         for probability in probabilities.tolist():
             self._now += 1
             if self._start is None:
