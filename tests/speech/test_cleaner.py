@@ -9,6 +9,7 @@ from scipy import signal
 from drivetone import demo
 from drivetone.dsp import HOPS_PER_STEP, STEP_SAMPLES
 from drivetone.enhancement.cleaner import LAG_SAMPLES, SpeechCleaner
+from drivetone.enhancement.separator import Separator
 from drivetone.separation.mask import OUTPUT_COUNT, Analyser, MaskEstimator
 from drivetone_export.scenes.cabin import simulate_cabin
 from drivetone_export.scenes.noise import car_noise
@@ -117,3 +118,14 @@ def test_it_recovers_from_silence_a_tone_a_dead_channel_and_a_blast(car, clean):
     speech = clean(np.concatenate([faults, audio, audio]), delay_us)
     assert np.isfinite(speech).all()
     assert gain_db(speech[len(faults) + LENGTH :], audio, driver, delay_us) > 6
+
+
+def test_resting_while_nobody_speaks_saves_the_network_and_costs_no_quality(car, clean, monkeypatch):
+    driver, _, road, delay_us = car
+    driver = driver * (np.arange(LENGTH) // 64_000 % 2)[:, None]  # silent for the first and the third 4 s
+    audio, calls, network = driver + 0.3 * road, [], Separator.process
+    monkeypatch.setattr(Separator, "process", lambda *arguments: calls.append(0) or network(*arguments))
+    rested_db = gain_db(clean(audio, delay_us), audio, driver, delay_us)
+    assert len(calls) < 0.6 * LENGTH / STEP_SAMPLES
+    monkeypatch.setattr("drivetone.enhancement.cleaner._SILENT_PROBABILITY", 0)
+    assert rested_db == pytest.approx(gain_db(clean(audio, delay_us), audio, driver, delay_us), abs=0.3)

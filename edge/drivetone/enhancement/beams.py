@@ -42,6 +42,9 @@ class Beams:
     def reset(self) -> None:
         self.sums[:] = self._frames = 0
 
+    def refit_next(self) -> None:
+        self._frames = 0
+
     def process(self, spectra: Array) -> Array:
         if self._frames % _REFIT_FRAMES == 0:
             _fit(self.sums, self._filters, self.null_depths)

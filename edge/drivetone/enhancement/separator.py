@@ -21,6 +21,7 @@ CHANNEL_COUNT, STATE_SIZE = 48, 128  # of the network's two memories
 
 _GROUP_OF_BIN = np.arange(GROUP_COUNT).repeat(GROUP_WIDTHS).astype(np.uint8)
 _UNSTEERED = np.ones(BIN_COUNT, np.complex64)
+_NO_SPEECH, _NO_SHARE = np.zeros(BIN_COUNT, np.complex64), np.zeros(BIN_COUNT, np.float32)
 
 
 class Separation(NamedTuple):
@@ -62,6 +63,18 @@ class Separator:
         candidates, speech, share, road_share = _mix(spectra, beams, output, power, road_power)
         self._beams.learn(spectra, speech, *self._sources.attribute(power, road_power, share, passenger_speaks))
         return Separation(speech, road_share, cues, candidates)
+
+    def rest(self, spectra: Array, probabilities: Array) -> tuple[Array, Array]:
+        """For a frame in which nobody speaks: the road is still learnt, but no beam or network runs.
+
+        Gives the `speech` and `road_share` of a separation.
+        """
+        _shift_in(self._hops, probabilities)
+        power = _pair_power(spectra)
+        road_power = self._sources.levels(power)[ROAD]
+        self._beams.learn(spectra, _NO_SPEECH, *self._sources.attribute(power, road_power, _NO_SHARE, 0))
+        self._beams.refit_next()
+        return _NO_SPEECH, road_power / power
 
 
 @kernel

@@ -50,10 +50,9 @@ class SeatWatch:
 
     def process(self, trace: Trace) -> list[HealthEvent]:
         events: list[HealthEvent] = []
-        speaks = trace.probabilities[:, DRIVER_SPEAKS:]
-        if not trace.seat_known or speaks.max(initial=0) < _SURE:
+        if not trace.seat_known:
             return events
-        for hop, (driver, passenger, other) in enumerate(speaks.tolist()):
+        for hop, (driver, passenger, other) in enumerate(trace.probabilities[:, DRIVER_SPEAKS:].tolist()):
             if driver >= _SURE:
                 changed = self._count_driver()
             else:

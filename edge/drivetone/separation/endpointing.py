@@ -60,11 +60,7 @@ class Endpointer:
         return Span(self._start, self._end, self._now, final=False)
 
     def process(self, probabilities: Array) -> list[Span]:
-        settings = self._settings
-        spans: list[Span] = []
-        if self.is_idle and probabilities.max(initial=0) < settings.start_probability:
-            self._now += len(probabilities)
-            return spans
+        settings, spans = self._settings, []
         for probability in probabilities.tolist():
             self._now += 1
             if self._start is None:
