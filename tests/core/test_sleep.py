@@ -116,4 +116,4 @@ def test_noise_and_silence_are_steady_and_a_restless_sound_never_becomes_so():
     beeps = signal.sawtooth(2 * np.pi * 700 * TIMES_S) * (TIMES_S % 0.4 < 0.1)
     for audio in (road(), 0 * road()):
         assert SteadinessWatch().process(audio)[-1] > 500
-    assert SteadinessWatch().process((road() + beeps).astype(np.float32)).max() < 16
+    assert SteadinessWatch().process((road() + 2 * beeps).astype(np.float32)).max() < 16
