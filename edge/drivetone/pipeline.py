@@ -47,7 +47,7 @@ class Pipeline:
     """Reads no clock and does no I/O once built. Any split of the same audio gives the same events.
 
     Small blocks are gathered for up to half a second while no emotion event or alert can come of them, so a `health`
-    event may be returned that long after its `at`.
+    event may be returned that long after its `at`. Without `speech` and `on_trace`, most stages sleep in steady noise.
 
     `sample_rate_hz` is that of the blocks. `bundle` lets several pipelines share one loaded bundle. The optional
     stages are fixed here: `speech` cleans the driver's speech, and `roster` names the driver. `on_trace` gets what the

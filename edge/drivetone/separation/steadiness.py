@@ -1,7 +1,7 @@
 """A cheap test that the cabin holds nothing but steady noise.
 
 It never adapts to a restless background: each band may stray from its recent level only as far as chance takes
-Gaussian noise. So music or rain keeps failing the test, and cannot make it less sensitive to a voice.
+Gaussian noise. So music keeps failing the test, and cannot make it less sensitive to a voice.
 """
 
 import numpy as np
