@@ -45,13 +45,27 @@ class EncoderSchedule(Schedule):
     frozen_layers: int = Field(0, ge=0)
     halved_before: tuple[int, ...] = (2,)  # the layers before which pairs of frames are averaged
 
+    @model_validator(mode="after")
+    def _has_weights_to_move(self) -> "EncoderSchedule":
+        if self.published_share and not self.initial:
+            raise ValueError("published_share moves the weights of 'initial'; give that, or take it out")
+        return self
+
 
 class Shape(Settings):
-    """What a bundle's verdict network is shrunk to."""
+    """What the verdict network is shrunk to."""
 
     layers: int = Field(ge=1)
     halved_before: tuple[int, ...]
     feed_width: int = Field(ge=1)  # the units kept in each feed-forward block
+    utterances: int = Field(1500, ge=1)  # at most this many are heard; each takes about 2 MB of memory
+
+    def fits_in(self, larger: EncoderSchedule) -> bool:
+        """No layer is added, and none runs at a higher frame rate."""
+        return self.layers <= larger.layers and all(
+            sum(n <= layer for n in self.halved_before) >= sum(n <= layer for n in larger.halved_before)
+            for layer in range(self.layers)
+        )
 
 
 class HeadFit(Settings):
@@ -97,6 +111,7 @@ class Recipe(Settings):
     teacher: EncoderSchedule | None = None
     stream: Schedule
     verdict: EncoderSchedule | None = None
+    shrunk: Shape | None = None
     distilled: Schedule | None = None  # more epochs for the stream network, taught by the verdict network
     lite: Schedule | None = None  # yet more of them, for the bundle in which the stream network stands alone
 
@@ -112,6 +127,8 @@ class Recipe(Settings):
             raise ValueError("give either 'mask', to train one, or 'start_from', to keep a bundle's")
         if (self.distilled or self.lite) and not (self.verdict and self.verdict.epochs):
             raise ValueError("'distilled' and 'lite' learn from 'verdict'; give that some epochs, or take them out")
+        if self.shrunk and (self.start_from or not (self.verdict and self.shrunk.fits_in(self.verdict))):
+            raise ValueError("'shrunk' needs a 'verdict' with as many layers and frames or more, and no 'start_from'")
         if len({corpus.name for corpus in self.corpora}) < len(self.corpora):
             raise ValueError("two corpora have the same name; rename one")
         return self

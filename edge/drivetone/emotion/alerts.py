@@ -10,12 +10,12 @@ from drivetone.errors import DrivetoneError
 from drivetone.events import AlertEvent, EmotionEvent
 
 # In the driver's own standard deviations, as an event's evidence is, and at the middle sensitivity.
-_ORDINARY = 1.4  # less than this counts against an alert
-_MOST_FOR, _MOST_AGAINST = 1.2, 0.4  # from one utterance: two loud, happy ones can pass for angry, and seldom three
+_ORDINARY = 1.45  # less than this counts against an alert
+_MOST_FOR, _MOST_AGAINST = 1.2, 0.5  # from one utterance: two loud, happy ones can pass for angry, and seldom three
 _NEEDED_EACH = 1.26  # for each of `raise_utterances`
 _UNMISTAKABLE_SCORE = 0.995  # such an utterance gives all that is needed of it
 _CLEAR_SCORE = 0.5  # what a label needs if it is not among `lasting_labels`
-_JOY_KEPT, _PLAIN_JOY = 0.3, 1.0  # of the evidence for joy, from one utterance to the next; and what holds anger back
+_JOY_KEPT, _PLAIN_JOY = 0.3, 1.2  # of the evidence for joy, from one utterance to the next; and what holds anger back
 _MOST_REMEMBERED = 100
 
 

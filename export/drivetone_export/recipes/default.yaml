@@ -1,4 +1,4 @@
-# The recipe of both shipped bundles. Paths are relative to --data; docs/training.md says how to get 0.4.0's bundles.
+# The recipe of both shipped bundles. Paths are relative to --data; docs/training.md says how to get the earlier bundles.
 seed: 2
 corpora:
   - {name: crema-d, path: speech/crema-d/manifest.csv, language: english, repeats: 0.6}
@@ -15,7 +15,9 @@ dev_renderings: 3
 front_end:
   pncc: {low_hz: 120, high_hz: 7000}
   endpoints: {start_probability: 0.5, hold_probability: 0.3, sure_probability: 0.6, sure_s: 0.3}
+head: {verdict_penalty: 55}
 thresholds: {labels_right: 0.765, ordinary_called_calm: 0.83, ordinary_called_emotional: 0.012}
 mask: {initial: 0.4.0/lite, scenes: 2400, epochs: 3, learning_rate: 0.0007, batch_size: 32, weight_decay: 0.1}
 stream: {initial: 0.4.0/lite, epochs: 0}
-verdict: {initial: 0.4.0/default, published_share: 0.5, layers: 4, halved_before: [0, 3], epochs: 0}
+verdict: {initial: 0.3.0/default, published_share: 0.5, epochs: 0}
+shrunk: {layers: 6, halved_before: [0, 4], feed_width: 1248}

@@ -15,7 +15,7 @@ from drivetone_export.models.emotion.examples import Lessons
 
 _LEAST_REFERENCE_UTTERANCES = 2
 # Against 1 for emotional speech: ordinary speech beside its own voice, and with no reference at all.
-_ORDINARY_WEIGHT, _UNREFERENCED_WEIGHT = 0.6, 0.3
+_ORDINARY_WEIGHT, _UNREFERENCED_WEIGHT = 0.6, 0.2
 _MANNER_PENALTY, _VOICE_PENALTY = 0.1, 0.3
 _GAIN_PENALTY = 1e-4  # only so that a perfect separation has a finite gain
 _MOST_VOICE_UTTERANCES = 20

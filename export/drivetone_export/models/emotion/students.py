@@ -13,6 +13,7 @@ from drivetone_export.models.emotion.examples import Examples
 from drivetone_export.models.emotion.hearing import dev_utterances, rendering
 from drivetone_export.models.emotion.relative import load_trained, pooled, train_relative
 from drivetone_export.models.emotion.shipped import shipped_stream, shipped_verdict
+from drivetone_export.models.emotion.shrinking import shrunk
 from drivetone_export.models.emotion.stream import StreamNetwork
 from drivetone_export.models.emotion.verdict import VerdictNetwork
 from drivetone_export.models.emotion.whisper import published_weights
@@ -90,7 +91,12 @@ def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
 
 
 def trained_verdict(run: Run) -> VerdictNetwork:
-    return _trained_encoder(run, "verdict")
+    network = _trained_encoder(run, "verdict")
+    if not (shape := run.recipe.shrunk):
+        return network
+    heard = rendering(run, "train", 0, ["verdict"])
+    chosen = run.rng("shrunk").permutation(len(heard))[: shape.utterances]
+    return shrunk(network.cpu().fold_norms(), shape, [heard[index].frames["verdict"] for index in chosen])
 
 
 def trained_stream(run: Run) -> StreamNetwork:
