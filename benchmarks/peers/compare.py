@@ -22,12 +22,10 @@ import soundfile
 import systems
 from kernels import compare_kernels
 from matplotlib.figure import Figure
-from simulation import NOISE_ALONE, write_drives
+from simulation import write_drives
 from tqdm import tqdm
 
 from drivetone import demo
-
-KINDS = ["road", "empty", NOISE_ALONE]
 
 
 def drives_by_kind(folders):
@@ -91,7 +89,7 @@ def main():
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--data", type=Path, metavar="CORPORA", help="simulate the drives, as drivetone-export does")
     source.add_argument("--drives", nargs="+", type=Path, metavar="FOLDER", help=drives_by_kind.__doc__)
-    parser.add_argument("--kinds", nargs="+", default=KINDS, metavar="KIND", help=f"default: {' '.join(KINDS)}")
+    parser.add_argument("--kinds", nargs="+", default=["road", "empty"], metavar="KIND", help="default: road empty")
     parser.add_argument("--count", type=int, default=4, help="of each kind to simulate (default 4)")
     parser.add_argument("--rounds", type=int, default=3, help="the median of this many is reported (default 3)")
     parser.add_argument("--out", type=Path, default=Path("build/peers"), help="default build/peers")

@@ -49,7 +49,7 @@ class Pipeline:
     """Reads no clock and does no I/O once built. Any split of the same audio gives the same events.
 
     Small blocks are gathered for up to half a second while no emotion event or alert can come of them, so a `health`
-    event may be returned that long after its `at`. Without `speech` and `on_trace`, most stages sleep in steady noise.
+    event may be returned that long after its `at`.
 
     `sample_rate_hz` is that of the blocks. `bundle` lets several pipelines share one loaded bundle. The optional
     stages are fixed here: `speech` cleans the driver's speech, and `roster` names the driver. `on_trace` gets what the
@@ -84,10 +84,7 @@ class Pipeline:
         watches = self._seat_watch, self._treble_watch
         watch_seat = partial(_watch_seat, watches, self._seat_changes)  # a method would keep `self` alive
         taps = [tap for tap in (watch_seat, on_trace, speech.process if speech else None) if tap]
-        may_sleep = not (on_trace or speech)  # those need the mask of every step
-        self._front_end = FrontEnd(
-            bundle.networks["mask"], bundle.manifest.front_end, self._delay_us or 0, taps, may_sleep
-        )
+        self._front_end = FrontEnd(bundle.networks["mask"], bundle.manifest.front_end, self._delay_us or 0, taps)
         self._recogniser = Recogniser(bundle, config.emotion)
         self._policy = AlertPolicy(config.alerts, bundle.manifest.labels)
         self._canceller: EchoCanceller | None = None

@@ -46,12 +46,12 @@ def test_no_span_comes_sooner_than_the_endpointer_promised(stretches, settings):
         assert all(span.at >= promised for span in endpointer.process(hops[now : now + HOPS_PER_STEP]))
 
 
-def test_an_empty_cabin_runs_the_mask_network_a_few_times_a_second_until_it_sleeps(counted, demo_config):
+def test_an_empty_cabin_runs_the_mask_network_a_few_times_a_second(counted, demo_config):
     bundle, calls = counted
     pipeline = Pipeline(demo_config, bundle=bundle)
     for step in steps_of(np.random.default_rng(0).normal(0, 0.01, (4 * SAMPLE_RATE_HZ, 2))):
         pipeline.process(step)
-    assert 4 <= len(calls) <= 10
+    assert 8 <= len(calls) <= 20
 
 
 def test_events_leave_on_time_with_no_network_left_to_run(counted, demo_audio, demo_config):

@@ -23,7 +23,6 @@ from drivetone.inference.manifest import EndpointSettings
 from drivetone.separation.endpointing import Endpointer
 from drivetone.separation.front_end import FrontEnd
 from drivetone.separation.mask import Analyser, MaskEstimator
-from drivetone.separation.steadiness import SteadinessWatch
 
 STEPS = 256  # 8 s, which hold two of the driver's utterances
 
@@ -59,15 +58,12 @@ def case_of(demo_audio, demo_config, default_bundle):
     pair, delay_us = demo_audio[: STEPS * STEP_SAMPLES].copy(), demo_config.microphones.delay_us
     mono, fast_pair = pair[:, 0].copy(), soxr.resample(pair, SAMPLE_RATE_HZ, 44_100)
     gains, powers = rng.random((hops, BAND_COUNT), np.float32), ChannelPowers(PnccSettings()).process(mono)
-    lull = np.roll(pair, len(pair) // 2, axis=0)  # 4 s of steady noise, and then the drive
-    lull[: len(pair) // 2] = rng.normal(0, 0.001, (len(pair) // 2, 2))
     mask, front_end = default_bundle.networks["mask"], default_bundle.manifest.front_end
 
     cases = {
         Framer: Case(lambda: Framer(HOP_SAMPLES), (pair,), len(pair)),
         PromptResampler: Case(lambda: PromptResampler(44_100, 2), (fast_pair,), len(fast_pair)),
         ChannelWatch: Case(ChannelWatch, (pair,), STEPS, stretch_numbers),
-        SteadinessWatch: Case(SteadinessWatch, (pair,), STEPS, tolerance=0),
         Aligner: Case(lambda: Aligner(delay_us), (pair,), len(pair)),
         BandCovariance: Case(BandCovariance, (pair,), hops, tolerance=0),
         WeightedBands: Case(lambda: WeightedBands(np.ones(BAND_COUNT, complex)), (mono, gains), hops),
@@ -88,9 +84,6 @@ def case_of(demo_audio, demo_config, default_bundle):
         Cepstra: Case(Cepstra, (powers,), len(powers)),
         Pncc: Case(lambda: Pncc(PnccSettings()), (mono,), len(mono), tolerance=1e-5),
         FrontEnd: Case(lambda: FrontEnd(mask, front_end, delay_us), (pair,), STEPS, utterance_numbers, 1e-3),
-        "FrontEnd that sleeps": Case(
-            lambda: FrontEnd(mask, front_end, delay_us, may_sleep=True), (lull,), STEPS, utterance_numbers, 1e-3
-        ),
         # Quantised networks magnify the last bit of a feature.
         Pipeline: Case(lambda: Pipeline(demo_config, bundle=default_bundle), (pair,), len(pair), event_numbers, 0.02),
         "Pipeline at 44.1 kHz": Case(
@@ -103,7 +96,7 @@ def case_of(demo_audio, demo_config, default_bundle):
 STAGES = [
     *(Framer, ChannelWatch, Aligner, BandCovariance, WeightedBands, Resynthesiser, BinauralCues, Analyser),
     *(MaskEstimator, Endpointer, ChannelPowers, NoiseSuppressor, Cepstra, Pncc, FrontEnd, Pipeline),
-    *(PromptResampler, SteadinessWatch, "FrontEnd that sleeps", "Pipeline at 44.1 kHz"),
+    *(PromptResampler, "Pipeline at 44.1 kHz"),
 ]
 
 

@@ -18,13 +18,11 @@ from drivetone.health.channels import ChannelWatch
 from drivetone.inference.bundle import Bundle
 from drivetone.inference.runtime import Network
 from drivetone.separation.endpointing import Endpointer
-from drivetone.separation.steadiness import SteadinessWatch
 from drivetone.separation.utterance import Utterance
 
 # None of these calls another, so their times add up.
 _METHODS: dict[str, Callable[..., Any]] = {
     "channel checks": ChannelWatch.process,
-    "steadiness test": SteadinessWatch.process,
     "gammatone bank": BandCovariance.process,
     "binaural cues": BinauralCues.process,
     "end-pointing": Endpointer.process,

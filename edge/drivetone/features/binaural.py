@@ -85,13 +85,9 @@ class BinauralCues:
 
     def reset(self) -> None:
         self._smoothed[:] = self._counts[:] = 0
-        self.forget_floor()
+        self._minima[:] = np.inf
         self._talker.reset()
         self.aim(Seat(self._configured_us))
-
-    def forget_floor(self) -> None:
-        """After a gap in the input, as at its start, the floor waits until the smoothing has settled."""
-        self._minima[:], self._counts[1] = np.inf, 0
 
     def aim(self, seat: Seat) -> None:
         self._steering = steering(np.r_[seat.late_us - self._shift_us, -_SCAN * max(seat.late_us, LEAST_UNIT_US)])

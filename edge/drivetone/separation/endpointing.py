@@ -35,10 +35,6 @@ class Endpointer:
         self._start: int | None = None
 
     @property
-    def is_idle(self) -> bool:
-        return self._start is None
-
-    @property
     def quiet_hops(self) -> int:
         """No span can come, or be `closing`, before this many more hops, whatever they hold."""
         if self._start is None:

@@ -1,11 +1,10 @@
 """Two microphones in, the driver's utterances out. Training runs this same code."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from drivetone.dsp import BAND_COUNT, HOP_S, HOP_SAMPLES, HOPS_PER_STEP, STEP_SAMPLES, Array
+from drivetone.dsp import BAND_COUNT, HOP_S, HOP_SAMPLES, Array
 from drivetone.dsp.framing import History
 from drivetone.dsp.gammatone import CENTRE_HZ
 from drivetone.dsp.resynthesis import Resynthesiser
@@ -15,7 +14,6 @@ from drivetone.inference.manifest import FrontEndSettings
 from drivetone.inference.runtime import Network
 from drivetone.separation.endpointing import HEARD_PAUSE_HOPS, LONGEST_HOPS, Endpointer, Span
 from drivetone.separation.mask import DRIVER_SPEAKS, OUTPUT_COUNT, Analyser, MaskEstimator
-from drivetone.separation.steadiness import SteadinessWatch
 from drivetone.separation.trace import Trace
 from drivetone.separation.tracking import AIM_EVERY_HOPS, Tracker
 from drivetone.separation.utterance import Utterance
@@ -28,17 +26,10 @@ _PRE_ROLL_HOPS = round(0.45 / HOP_S)  # noise for PNCC's floor and for the beamf
 _LEAD_HOPS, _TRAIL_HOPS = 4, 2  # the network hears a weak first and last sound that the end-pointer missed
 _LEAST_FRAMES = _PAUSE_HOPS = 16
 _SPEECH_BANDS = CENTRE_HZ > 300
-_STEADY_STEPS_TO_SLEEP = 16
-_CATCH_UP_STEPS = 48  # enough for a noise floor, and for the pre-roll of a voice that was noticed late
-_UNNOTICED_HOPS = 8  # how long a voice may take to wake the mask
 
 
 class FrontEnd:
-    """Takes whole steps. Resynthesis and PNCC sleep between utterances.
-
-    If it `may_sleep`, so do the bank, the cues and the mask while there is only steady noise. Any change wakes them,
-    and they catch up on the last 1.5 s. The taps then get that much late, and never get what came before it.
-    """
+    """Takes whole steps. Cues and mask run all the time; resynthesis and PNCC sleep between utterances."""
 
     def __init__(
         self,
@@ -46,10 +37,8 @@ class FrontEnd:
         settings: FrontEndSettings,
         driver_delay_us: float,
         taps: Sequence[Callable[[Trace], None]] = (),
-        may_sleep: bool = False,
     ) -> None:
-        self._mask_floor, self._taps, self._may_sleep = settings.mask_floor, taps, may_sleep
-        self._steadiness, self._slept = SteadinessWatch(), History(_CATCH_UP_STEPS, 2 * STEP_SAMPLES)
+        self._mask_floor, self._taps = settings.mask_floor, taps
         self._analyser, self._estimator = Analyser(driver_delay_us), MaskEstimator(mask_network)
         self._endpointer, self._tracker = Endpointer(settings.endpoints), Tracker(driver_delay_us)
         self._is_ahead = abs(driver_delay_us) < _AHEAD_US
@@ -63,19 +52,18 @@ class FrontEnd:
 
     def reset(self, start_sample: int = 0) -> None:
         """Forget all audio. Spans count on from `start_sample`."""
-        self._first_hop, self._skipped_hops = start_sample // HOP_SAMPLES, 0
-        for stage in (self._analyser, self._estimator, self._endpointer, self._tracker, self._steadiness):
+        self._origin = start_sample // HOP_SAMPLES
+        for stage in (self._analyser, self._estimator, self._endpointer, self._tracker):
             stage.reset()
-        for history in (self._audio, self._powers, self._outputs, self._votes, self._slept):
+        for history in (self._audio, self._powers, self._outputs, self._votes):
             history.reset()
         self._aimed_at = self._tracker.seat
         self._wake(0)
         self._seat_known_from = self._closed_at = 0
-        self._is_asleep = False
 
     @property
     def quiet_hops(self) -> int:
-        return self._endpointer.quiet_hops - _UNNOTICED_HOPS * self._is_asleep
+        return self._endpointer.quiet_hops
 
     @property
     def driver_delay_us(self) -> float:
@@ -83,47 +71,9 @@ class FrontEnd:
         return self._side * float(self._aimed_at.late_us)
 
     def process(self, block: Array, seat_known: bool = True) -> list[Utterance]:
-        if not self._may_sleep:
-            return self._analyse(block, seat_known)
-        utterances: list[Utterance] = []
-        steady_for, steps = self._steadiness.process(block).tolist(), block.reshape(-1, 2 * STEP_SAMPLES)
-        while steady_for:
-            if self._is_asleep:
-                count = min(steady_for.index(0) + 1 if 0 in steady_for else len(steps), _CATCH_UP_STEPS)
-                self._slept.append(steps[:count])
-                if not steady_for[count - 1]:
-                    utterances += self._catch_up(seat_known)
-            else:
-                count = min(self._hops_to_aim // HOPS_PER_STEP, len(steps))
-                utterances += self._analyse(steps[:count].reshape(-1, 2), seat_known)
-                # Decided only at fixed places, so that it does not depend on the blocks.
-                if self._hops_to_aim == AIM_EVERY_HOPS and self._endpointer.is_idle:
-                    self._is_asleep = steady_for[count - 1] >= _STEADY_STEPS_TO_SLEEP
-            steady_for, steps = steady_for[count:], steps[count:]
-        return utterances
-
-    @property
-    def _origin(self) -> int:
-        """What takes a place in the histories to the stream's clock."""
-        return self._first_hop + self._skipped_hops
-
-    @property
-    def _hops_to_aim(self) -> int:
-        return AIM_EVERY_HOPS - (self._skipped_hops + self._audio.end) % AIM_EVERY_HOPS
-
-    def _catch_up(self, seat_known: bool) -> list[Utterance]:
-        if skipped := max(0, self._slept.end - _CATCH_UP_STEPS):
-            self._skipped_hops += skipped * HOPS_PER_STEP
-            self._analyser.forget_floor()  # the noise may have drifted far
-        utterances = self._analyse(self._slept.read(skipped, self._slept.end).reshape(-1, 2), seat_known)
-        self._slept.reset()
-        self._is_asleep, now = False, self._origin + self._audio.end
-        return [replace(utterance, span=utterance.span._replace(at=now)) for utterance in utterances]
-
-    def _analyse(self, block: Array, seat_known: bool) -> list[Utterance]:
         utterances: list[Utterance] = []
         while len(block):
-            length = self._hops_to_aim * HOP_SAMPLES
+            length = (AIM_EVERY_HOPS - self._audio.end % AIM_EVERY_HOPS) * HOP_SAMPLES
             chunk, block = block[:length], block[length:]
             analysis = self._analyser.process(chunk, seat_known)
             outputs = self._estimator.process(analysis.cues)
@@ -141,7 +91,7 @@ class FrontEnd:
             if not seat_known:
                 self._seat_known_from = self._audio.end
             utterances += map(self._utterance, self._endpointer.process(outputs[:, DRIVER_SPEAKS]))
-            if self._hops_to_aim == AIM_EVERY_HOPS and self._aimed_at is not self._tracker.seat:
+            if self._audio.end % AIM_EVERY_HOPS == 0 and self._aimed_at is not self._tracker.seat:
                 self._aimed_at = self._tracker.seat
                 self._analyser.aim(self._aimed_at)
         return utterances

@@ -37,9 +37,6 @@ class Analyser:
     def aim(self, seat: Seat) -> None:
         self._cues.aim(seat)
 
-    def forget_floor(self) -> None:
-        self._cues.forget_floor()
-
     def process(self, block: Array, seat_known: bool = True) -> Analysis:
         aligned = self._aligner.process(block, seat_known)
         covariances = self._bank.process(aligned)
