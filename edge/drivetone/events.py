@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 UNCERTAIN, UNKNOWN = "uncertain", "unknown"
 
 Status = Literal["ok", "degraded", "failed"]
-Doubt = Literal["not_speech", "whispered", "too_short", "too_noisy", "ambiguous"]
+Doubt = Literal["not_speech", "whispered", "too_short", "too_noisy", "seat_in_doubt", "ambiguous"]
 Attribution = Literal["driver", "unverified"]
 Component = Literal[
     "channels", "direction", "treble", "input", "cpu", "stdout", "mqtt", "clock", "state", "cache", "daemon",

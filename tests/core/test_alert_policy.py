@@ -41,7 +41,7 @@ def play(timeline, policy):
         label, scores, (anger, fear), length_s, reason = UTTERANCES[letter]
         scored = dict(zip(LABELS, scores, strict=True))
         event = EmotionEvent(at - length_s, at, at, True, label, max(scores), scored, "driver", 9, reason)
-        alerts += policy.process(replace(event, evidence={"angry": anger, "fear": fear, "happy": 5 * scores[2] - 1.5}))
+        alerts += policy.process(replace(event, evidence={"angry": anger, "fear": fear, "happy": 6 * scores[2] - 1}))
     return alerts
 
 

@@ -51,6 +51,7 @@ def test_an_event_carries_times_scores_and_the_seat(recogniser):
         (utterance(FAINTLY_CALM), "neutral", None),
         (utterance(ANGRY, hops=20), "uncertain", "too_short"),
         (utterance(ANGRY, snr_db=-10), "uncertain", "too_noisy"),
+        (utterance(ANGRY, seat_doubt=0.4), "uncertain", "seat_in_doubt"),
         (utterance(MURMUR), "uncertain", "not_speech"),
         (utterance(WHISPER), "uncertain", "whispered"),
     ],
@@ -66,13 +67,20 @@ def test_a_doubtful_seat_holds_no_event_back_before_there_is_a_voice_to_compare(
     assert recogniser().judge(utterance(ANGRY, seat_doubt=0.4, final=False)).top_label == "angry"
 
 
+def test_a_talker_behind_a_silent_driver_never_becomes_the_drivers_voice(recogniser):
+    judge = recogniser().judge
+    assert {judge(utterance(ANGRY, seat_doubt=0.4, voice=1)).reason for _ in range(8)} == {"seat_in_doubt"}
+    assert "seat_in_doubt" not in [judge(utterance(FAINTLY_CALM)).reason for _ in range(3)]
+    assert judge(utterance(ANGRY, seat_doubt=0.4, voice=1)) is None
+
+
 def test_speech_from_a_doubtful_seat_is_the_drivers_only_in_their_voice(recogniser):
     judge = recogniser().judge
     for _ in range(3):
         judge(utterance(FAINTLY_CALM))
     assert judge(utterance(ANGRY, seat_doubt=0.4, final=False)) is None
     assert judge(utterance(ANGRY, seat_doubt=0.4, voice=1)) is None
-    assert judge(utterance(ANGRY, seat_doubt=0.4)).top_label == "angry"
+    assert judge(utterance(ANGRY, seat_doubt=0.4)).label == "angry"
     assert judge(utterance(ANGRY, voice=1)).top_label == "angry"
 
 

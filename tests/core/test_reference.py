@@ -44,7 +44,9 @@ class Driver:
         return departure.logits @ angry / (angry @ angry)
 
     def evidence(self, *arguments, **settings):
-        return self.affect.evidence(self.reference.compare(self.reading(*arguments, **settings, steady=True)))["angry"]
+        return self.affect.evidence(self.reference.compare(self.reading(*arguments, **settings, steady=True)), 2)[
+            "angry"
+        ]
 
 
 @pytest.fixture(scope="module")
@@ -77,16 +79,29 @@ def test_the_same_departure_is_less_evidence_in_a_lively_voice_or_an_unknown_one
 def test_loud_joy_is_still_evidence_for_joy_and_fear_only_adds_to_anger(manifest):
     def evidence(**logits):
         values = np.array([logits.get(label, 0.0) for label in manifest.labels])
-        return Affect(manifest).evidence(Departure(values, np.ones(len(values)), 0))
+        return Affect(manifest).evidence(Departure(values, np.ones(len(values)), 0), 2)
 
-    assert evidence(angry=4, happy=3, neutral=-7)["happy"] > 0 > evidence(angry=4, happy=1, neutral=-5)["happy"]
+    assert evidence(angry=4, happy=3, neutral=-7)["happy"] > 1.5
+    assert evidence(angry=4, happy=1, neutral=-5)["happy"] < 0
     assert evidence(angry=1, fear=0.5, disgust=0.5, neutral=-2)["angry"] > evidence(angry=1, neutral=-1)["angry"]
     assert evidence(fear=5, neutral=-5)["angry"] == 0
 
 
+def test_a_short_word_is_less_evidence_than_a_sentence_that_departs_as_far(manifest):
+    departure = Departure(4 * np.eye(6)[0], np.ones(6), 0)
+    word, sentence, speech, longest = (Affect(manifest).evidence(departure, s)["angry"] for s in (0.5, 2, 3.5, 5.5))
+    assert 0 < word < 0.8 * sentence and sentence < speech == longest
+
+
+def test_an_angry_voice_that_is_a_little_unlike_its_owners_is_still_believed(manifest):
+    ana, cosine = Driver(manifest).say(8, steady=True), manifest.variation.same_voice + 0.06
+    strained = Driver(manifest, voice=cosine * ANA + np.sqrt(1 - cosine**2) * BEN, reference=ana.reference)
+    assert strained.anger_in("angry", 0.5) == pytest.approx(0.5, abs=0.01)
+
+
 def test_a_voice_may_rise_with_the_noise(manifest):
     driver = Driver(manifest).say(8)
-    assert driver.evidence("angry", 0.3, noise_db=20) == pytest.approx(driver.evidence("angry", 0.3) - 0.65, abs=0.011)
+    assert driver.evidence("angry", 0.3, noise_db=20) == pytest.approx(driver.evidence("angry", 0.3) - 0.9, abs=0.011)
 
 
 def test_another_voice_starts_a_new_reference_and_one_stray_utterance_does_not(manifest):
@@ -100,7 +115,7 @@ def test_another_voice_starts_a_new_reference_and_one_stray_utterance_does_not(m
 def test_less_is_believed_of_a_voice_that_is_not_the_drivers(manifest):
     ana = Driver(manifest).say(8, steady=True)
     assert ana.anger_in("angry", 0.5) == pytest.approx(0.5, abs=0.01)
-    assert Driver(manifest, voice=BEN, reference=ana.reference).anger_in("angry", 0.5) == pytest.approx(0.2, abs=0.01)
+    assert Driver(manifest, voice=BEN, reference=ana.reference).anger_in("angry", 0.5) == pytest.approx(0.225, abs=0.01)
 
 
 def test_a_saved_reference_holds_only_the_utterances_added_to_it(manifest):
@@ -140,6 +155,6 @@ def test_any_logits_give_finite_values_in_range(manifest, rows):
     for row in np.array(rows).reshape(-1, 6):
         reading = Reading(row - row.mean(), row - row.mean(), ANA, 0, 0)
         departure = reference.compare(reading)
-        assert np.isfinite(list(affect.evidence(departure).values())).all()
+        assert np.isfinite(list(affect.evidence(departure, 2).values())).all()
         assert np.abs(affect.arousal_and_valence(departure)).max() <= 1
         reference.learn(reading)

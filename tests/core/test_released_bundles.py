@@ -33,6 +33,11 @@ def version_2_models(repository, tmp_path_factory):
     return shipped_at("afba4e9", repository, tmp_path_factory.mktemp("release_0.4.0"))
 
 
+@pytest.fixture(scope="module")
+def models_0_5_0(repository, tmp_path_factory):
+    return shipped_at("a891259", repository, tmp_path_factory.mktemp("release_0.5.0"))
+
+
 # 0.3.0's `lite` hears anger in only two of the demo's shouts, so it takes the changelog's step for alerts on two.
 @pytest.mark.parametrize(
     ("release", "name", "runtime", "sensitivity"),
@@ -41,6 +46,7 @@ def version_2_models(repository, tmp_path_factory):
         ("models", "lite", "tflite", 0.75),
         ("version_2_models", "default", "tflite", 0.5),
         ("version_2_models", "lite", "onnx", 0.5),
+        ("models_0_5_0", "default", "onnx", 0.5),
     ],
 )
 def test_they_pass_their_check_and_hear_the_demo(release, name, runtime, sensitivity, demo_config, demo_audio, request):

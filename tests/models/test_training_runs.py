@@ -109,6 +109,7 @@ def test_every_stage_trains_from_nothing(own_data, tmp_path):
         front_end={"endpoints": {"start_probability": 0.4, "sure_probability": 0.4}},
         teacher=encoder,
         verdict=encoder,
+        shrunk={"layers": 3, "halved_before": [0, 2], "feed_width": 256, "utterances": 20},
         stream=schedule,
         distilled=schedule,
         lite=schedule | {"muon": True},
@@ -126,7 +127,7 @@ def test_a_published_share_moves_the_first_weights_that_far_back(tmp_path, monke
     published = {"first.weight": torch.ones_like(tuned["first.weight"])}
     monkeypatch.setattr(students, "published_weights", lambda name, layer_count: published)
     verdict = {"initial": bundle_folder("default"), "published_share": 0.25, "layers": 4, "epochs": 0}
-    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict)})
+    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict), "shrunk": None})
     blended = students.trained_verdict(Run(recipe, tmp_path, tmp_path)).state_dict()
     torch.testing.assert_close(blended["first.weight"], 0.75 * tuned["first.weight"] + 0.25)
 
@@ -244,6 +245,8 @@ def test_targets_blend_votes_and_hide_the_labels_that_a_corpus_lacks(dev_library
     [
         ({"start_from": "lite", "calm_label": "serene"}, "'serene' is not among the labels"),
         ({}, "either 'mask'"),
+        ({"start_from": "default", "verdict": {"epochs": 0, "published_share": 0.5}}, "moves the weights of 'initial'"),
+        ({"start_from": "lite", "shrunk": {"layers": 1, "halved_before": [], "feed_width": 9}}, "needs a 'verdict'"),
         ({"start_from": "lite", "rendering": 3}, "did you mean 'renderings'"),
     ],
 )

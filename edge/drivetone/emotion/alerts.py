@@ -10,12 +10,13 @@ from drivetone.errors import DrivetoneError
 from drivetone.events import AlertEvent, EmotionEvent
 
 # In the driver's own standard deviations, as an event's evidence is, and at the middle sensitivity.
-_ORDINARY = 1.45  # less than this counts against an alert
-_MOST_FOR, _MOST_AGAINST = 1.2, 0.5  # from one utterance: two loud, happy ones can pass for angry, and seldom three
-_NEEDED_EACH = 1.26  # for each of `raise_utterances`
+_ORDINARY = 1.6  # less than this counts against an alert
+_MOST_FOR, _MOST_AGAINST = 0.8, 0.55  # from one utterance: two loud, happy ones can pass for angry, and seldom three
+_NEEDED_EACH = 0.84  # for each of `raise_utterances`
 _UNMISTAKABLE_SCORE = 0.995  # such an utterance gives all that is needed of it
 _CLEAR_SCORE = 0.5  # what a label needs if it is not among `lasting_labels`
-_JOY_KEPT, _PLAIN_JOY = 0.3, 1.2  # of the evidence for joy, from one utterance to the next; and what holds anger back
+_JOY_KEPT = 0.3  # of the evidence for joy, from one utterance to the next
+_PLAIN_JOY = 1.25  # more than this holds an alert back
 _MOST_REMEMBERED = 100
 
 
@@ -100,7 +101,7 @@ class AlertPolicy:
                 total = max(0, total + step)
                 run = [*run, event] if step > 0 else run if total else []
                 joy = _JOY_KEPT * joy + max(((event.evidence or {}).get(name, 0) for name in self._joys), default=0)
-                # Loud joy is evidence for anger too, but anger is none for joy.
+                # Loud joy is evidence for anger too, but anger is little for joy.
                 if joy > _PLAIN_JOY and valence_of(label) < 0 and event.scores[label] < _UNMISTAKABLE_SCORE:
                     total = min(total, self._needed / 2)
         is_enough = (

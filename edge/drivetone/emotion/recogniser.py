@@ -19,6 +19,7 @@ _EMOTION_DOUBT, _CALM_DOUBT, _WORDLESS_SURE = 0.1, 0.3, 0.8
 _EARLY_EMOTION_DOUBT = 0.02  # the start of a laugh is more like a shout than the whole is
 _WHISPERED = 0.1
 _SEAT_DOUBT = 0.2  # from here on, the voice must be the one heard so far
+_FIRST_SEAT_DOUBT = 0.25  # from here on, it cannot be the first one heard, as the seat behind would be by its own talk
 
 
 def _network_output(bundle: Bundle, role: Role, utterance: Utterance) -> Array:
@@ -94,6 +95,8 @@ class Recogniser:
             reason = "too_short"
         elif utterance.snr_db < self._settings.min_snr_db:
             reason = "too_noisy"
+        elif utterance.seat_doubt >= _FIRST_SEAT_DOUBT and not self.reference.knows_voice:
+            reason = "seat_in_doubt"
         elif confidence < (calibration.calm_confidence if calm else calibration.emotion_confidence):
             reason = "ambiguous"
         return EmotionEvent(

@@ -10,7 +10,7 @@ from drivetone.inference.manifest import MANNER_GAIN, VOICE_SIZE
 from drivetone.inference.runtime import Network
 
 # They hold no statistics of voices. These are typical of their calibrated logits.
-_SHIFT, _WITHIN_VARIANCE, _BETWEEN_VARIANCE = 4.0, 1.6, 1.0
+_SHIFT, _WITHIN_VARIANCE, _BETWEEN_VARIANCE = 4.0, 1.1, 1.0
 _CAUTION = 0.85  # they stray more in calm speech than later bundles, so the same anger is fewer deviations
 _NEVER = -30.0  # as a logit
 

@@ -68,7 +68,9 @@ def fit_scale(dev: DevScores, roles: tuple[Role, ...], chosen: Array) -> Calibra
     def cost(values: Array) -> float:
         scores = softmax(relative @ values[: len(roles)] + values[len(roles) :])
         surprise = -np.log(scores[np.arange(len(scores)), truth] + 1e-12)
-        return float(balance @ surprise + _OFFSET_PENALTY * np.sum(np.delete(values[len(roles) :], dev.calm_index) ** 2))
+        return float(
+            balance @ surprise + _OFFSET_PENALTY * np.sum(np.delete(values[len(roles) :], dev.calm_index) ** 2)
+        )
 
     bounds = [(0.05, 20)] * len(roles) + [(-4, 4)] * count
     found = minimize(cost, np.r_[np.ones(len(roles)), np.zeros(count)], bounds=bounds).x.round(4)

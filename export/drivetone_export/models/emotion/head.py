@@ -65,12 +65,7 @@ def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | No
     for column, is_so in enumerate(lessons.manners.T > 0, start=count):
         if is_so.any():
             logits = MANNER_GAIN * (centred @ weights[:, column] + bias[column])
-            change, bias_change = _logistic(centred, is_so, logits, _MANNER_PENALTY * (3 if prior else 1), bool(prior))
-            if not prior:  # a penalty strong enough for unfamiliar laughs leaves the probabilities timid
-                (gain,), bias_change = _logistic(
-                    centred @ change[:, None].astype(np.float32), is_so, logits, _GAIN_PENALTY, False
-                )
-                change *= gain
+            change, bias_change = (_moved_manner if prior else _new_manner)(centred, is_so, logits)
             weights[:, column] += change / MANNER_GAIN
             bias[column] += bias_change / MANNER_GAIN
         elif not prior:
@@ -81,6 +76,17 @@ def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | No
         bias[-VOICE_SIZE:] = -voices.mean(axis=0) @ weights[:, -VOICE_SIZE:]
     weights = weights / scale[:, None]
     return Head(weights.astype(np.float32), (bias - centre @ weights).astype(np.float32))
+
+
+def _new_manner(rows: Array, is_so: Array, logits: Array) -> tuple[Array, float]:
+    """A penalty strong enough for unfamiliar laughs leaves the probabilities timid, so their gain is fitted again."""
+    axis = _logistic(rows, is_so, logits, _MANNER_PENALTY, keeps_bias=False)[0]
+    (gain,), bias = _logistic(rows @ axis[:, None].astype(np.float32), is_so, logits, _GAIN_PENALTY, keeps_bias=False)
+    return gain * axis, bias
+
+
+def _moved_manner(rows: Array, is_so: Array, logits: Array) -> tuple[Array, float]:
+    return _logistic(rows, is_so, logits, 3 * _MANNER_PENALTY, keeps_bias=True)
 
 
 def _normalised(weights: Array) -> Array:

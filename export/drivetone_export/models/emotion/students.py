@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import bundle_folder
 from drivetone.inference.manifest import Role
 from drivetone_export.models.emotion.examples import Examples
@@ -65,6 +66,10 @@ def _move_towards_published(network: VerdictNetwork, schedule: EncoderSchedule) 
     published = published_weights(schedule.pretrained, schedule.layers)
     for name, weight in network.state_dict().items():
         if name in published:
+            if weight.shape != published[name].shape:
+                raise DrivetoneError(
+                    f"{schedule.initial} has not the shape of {schedule.pretrained}; drop published_share"
+                )
             weight.lerp_(published[name], schedule.published_share)
 
 

@@ -15,7 +15,14 @@ class VerdictNetwork(WhisperEncoder):
     Pairs of frames are averaged before each layer in `halved_before`, which halves the cost of all that follows.
     """
 
-    def __init__(self, width: int, layer_count: int, halved_before: tuple[int, ...], output_count: int, feed_width: int | None = None) -> None:
+    def __init__(
+        self,
+        width: int,
+        layer_count: int,
+        halved_before: tuple[int, ...],
+        output_count: int,
+        feed_width: int | None = None,
+    ) -> None:
         super().__init__(width, layer_count, feed_width)
         self.halved_before = halved_before
         pooled_width = 2 * width * (layer_count + 1)
