@@ -99,6 +99,12 @@ def test_an_angry_voice_that_is_a_little_unlike_its_owners_is_still_believed(man
     assert strained.anger_in("angry", 0.5) == pytest.approx(0.5, abs=0.01)
 
 
+def test_an_outburst_from_the_first_word_stays_evidence_until_a_baseline_is_settled(manifest):
+    first, third = (Driver(manifest).say(count, "angry", 0.7).evidence("angry", 0.7) for count in (0, 2))
+    assert third >= first > 1.6
+    assert Driver(manifest, 0.3).say(3).evidence() < 0.5 < Driver(manifest, 0.3).say(2).evidence()
+
+
 def test_a_voice_may_rise_with_the_noise(manifest):
     driver = Driver(manifest).say(8)
     assert driver.evidence("angry", 0.3, noise_db=20) == pytest.approx(driver.evidence("angry", 0.3) - 0.9, abs=0.011)

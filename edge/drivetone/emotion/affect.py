@@ -50,10 +50,14 @@ class Affect:
 
     def evidence(self, departure: Departure, speech_s: float) -> dict[str, float]:
         """How many of this driver's own standard deviations the utterance lies towards each emotion."""
+        deviations = np.max([self._deviations(own) for own in (departure, departure.from_others) if own], axis=0)
+        deviations *= (min(speech_s, _LONG_S) / _TYPICAL_S) ** _LENGTH_POWER
+        allowance = np.interp(departure.noise_rise_db, _LOMBARD_RISE_DB, (0, _LOMBARD_SPREADS))
+        values = (deviations - allowance).round(2).tolist()
+        return {label: value for label, value in zip(self._labels, values, strict=True) if label != self._calm_label}
+
+    def _deviations(self, departure: Departure) -> Array:
         logits = departure.logits
         own = logits + _KINSHIP * np.minimum(self._kin @ logits, np.maximum(logits, 0))
         own = (own - _RIVALRY * (self._rivals * own).max(axis=1)) / self._sum_spreads
-        own *= (min(speech_s, _LONG_S) / _TYPICAL_S) ** _LENGTH_POWER
-        allowance = np.interp(departure.noise_rise_db, _LOMBARD_RISE_DB, (0, _LOMBARD_SPREADS))
-        values = (own / departure.spreads / self._caution - allowance).round(2).tolist()
-        return {label: value for label, value in zip(self._labels, values, strict=True) if label != self._calm_label}
+        return own / departure.spreads / self._caution

@@ -16,7 +16,7 @@ _NEEDED_EACH = 0.84  # for each of `raise_utterances`
 _UNMISTAKABLE_SCORE = 0.995  # such an utterance gives all that is needed of it
 _CLEAR_SCORE = 0.5  # what a label needs if it is not among `lasting_labels`
 _JOY_KEPT = 0.3  # of the evidence for joy, from one utterance to the next
-_PLAIN_JOY = 1.25  # more than this holds an alert back
+_PLAIN_JOY = 1  # more than this holds an alert back
 _MOST_REMEMBERED = 100
 
 

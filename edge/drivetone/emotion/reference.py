@@ -17,6 +17,7 @@ _MOST_SAVED_UTTERANCES = 3  # what earlier drives count for: a voice differs fro
 _OTHERS_UTTERANCES = 0.7  # what other people's calm speech counts for, in provisional events
 _SPREAD_PRIOR, _SPREAD_PRIOR_UTTERANCES, _SPREAD_CLIP = 1.25, 2, 2.75  # in multiples of other people's spread
 _EARLY_DOUBT = 5  # before there is a reference, the spread is taken to be this much wider, in variance
+_STRANGER_SPREADS = 2.6  # how far calm speech strays from other people's, in multiples of the spread within a voice
 _FOREIGN_SHARE = 0.45  # of a departure that is believed when the voice is nothing like the driver's
 _FOREIGN_COSINES = np.array([-0.2, 0.05])  # about `same_voice`. Anger itself makes a voice less like its owner's
 _PAUSE_S = 60  # long enough to change drivers
@@ -37,6 +38,7 @@ class Departure(NamedTuple):
     logits: Array  # less this driver's usual ones
     spreads: Array  # how far each strays in their ordinary speech, with the doubt about that
     noise_rise_db: float
+    from_others: "Departure | None" = None  # in a driver's first utterances: the same, from anyone's calm speech
 
 
 class SavedReference(NamedTuple):
@@ -77,7 +79,12 @@ class Reference:
             likeness = float(np.interp(reading.voice @ self._voice, cosines, (0, 1)))
         logits = (reading.logits - likeness * self._offsets[0]) * np.interp(likeness, (0, 1), (_FOREIGN_SHARE, 1))
         spreads = self._spreads * np.sqrt(1 + _EARLY_DOUBT / (len(self._memory) + self._prior_utterances + 0.5))
-        return Departure(logits, spreads, reading.noise_db - self._noise_db if self._memory else 0)
+        departure = Departure(logits, spreads, reading.noise_db - self._noise_db if self._memory else 0)
+        if len(self._memory) >= _SETTLED_UTTERANCES or self._prior_utterances:
+            return departure
+        # So young a baseline takes in much of an outburst from the first word.
+        spreads = self._others_spreads * (_STRANGER_SPREADS / _SPREAD_PRIOR)
+        return departure._replace(from_others=departure._replace(logits=reading.logits, spreads=spreads))
 
     @property
     def knows_voice(self) -> bool:
