@@ -19,7 +19,8 @@ BROADSIDE_US = 25  # a shorter delay has no sure side
 LEAST_SPEECH_S = 1.0
 LEAST_AGREEMENT = 0.92
 LEAST_COHERENCE = 0.4  # of one piece; 1 when every vote is for one delay
-_LEAST_PURITY, _RIVAL_COST = 0.55, 0.5
+_LEAST_PURITY, _LEAST_BROADSIDE_PURITY, _RIVAL_COST = 0.45, 0.55, 0.5
+_MOST_MIRRORED, _BEND_COST, _MOST_WIDE_BEND = 0.335, 0.3, 0.68
 _MOST_CROSSTALK, _FULL_AGREEMENT = 0.012, 0.995
 _WIDE_US, _LEAST_WIDE_AGREEMENT, _MOST_WIDE_RIVAL = 450, 0.96, 0.8
 _LONGEST_CLOSE_US, _LEAST_MIDDLE_PURITY = 620, 0.6  # a door can be end on to a pair of up to 21 cm
@@ -27,6 +28,7 @@ _LONGEST_CLOSE_US, _LEAST_MIDDLE_PURITY = 620, 0.6  # a door can be end on to a 
 _FRAME_SAMPLES, _FRAMES_PER_HOP = 256, 4
 _BIN_HZ = np.fft.rfftfreq(_FRAME_SAMPLES, 1 / SAMPLE_RATE_HZ)
 _BAND = (_BIN_HZ >= 300) & (_BIN_HZ <= 7000)
+_BEND_BELOW_HZ, _FULL_BEND_RAD = 2000, 1.5
 _COARSE_US = 5
 _DELAYS_US = np.arange(-MAX_DELAY_US, MAX_DELAY_US + 1, _COARSE_US)
 _ABOVE_NOISE, _ONSET_RISE = 10, 5  # power ratios
@@ -47,6 +49,8 @@ class Direction(NamedTuple):
     agreement: float  # how well that delay fits each syllable, over how well the syllable's own best delay does
     purity: float  # 1 when the phase difference at every frequency is that of one delay
     rival: float  # the strongest other arrival, as a share of this one
+    mirrored: float  # the share of frequencies whose phase fits the same direction on the other side better
+    bend: float  # how far the phase of the low frequencies is off, as a share of what the delay itself gives them
     crosstalk: float  # how much of the time a place on the other side is heard instead; 0 for never
     others_us: tuple[float, ...]  # the delays of the syllables that clearly came from elsewhere
 
@@ -58,11 +62,19 @@ class Direction(NamedTuple):
 
     @property
     def is_one_source(self) -> bool:
-        """Two loudspeakers bend the phase. So do a wide pair's echoes, but loudspeakers seldom give a long delay."""
+        """Two loudspeakers bend the phase. So do a wide pair's echoes, but loudspeakers seldom give a long delay.
+
+        A narrow pair sees little phase from any direction, so the nearer of two doors looks pure to it. The farther
+        one shows only when the phase is judged against the delay's own.
+        """
         if abs(self.delay_us) > _WIDE_US:
             is_pure = abs(self.delay_us) > _LONGEST_CLOSE_US or self.purity >= _LEAST_MIDDLE_PURITY
-            return is_pure and self.agreement >= _LEAST_WIDE_AGREEMENT and self.rival <= _MOST_WIDE_RIVAL
-        return self.purity - _RIVAL_COST * self.rival >= _LEAST_PURITY
+            is_alone = self.rival <= _MOST_WIDE_RIVAL and self.bend <= _MOST_WIDE_BEND
+            return is_pure and is_alone and self.agreement >= _LEAST_WIDE_AGREEMENT
+        purity = self.purity - _RIVAL_COST * self.rival
+        if abs(self.delay_us) < BROADSIDE_US:  # which has no other side, and no phase of its own
+            return purity >= _LEAST_BROADSIDE_PURITY
+        return purity >= _LEAST_PURITY and self.mirrored + _BEND_COST * self.bend <= _MOST_MIRRORED
 
 
 def speech_hops(pair: Array, mask_network: Network) -> Array:
@@ -109,8 +121,9 @@ def main_direction(pair: Array, is_speech: Array) -> Direction:
     others_us = _DELAYS_US[responses.argmax(axis=1)][best - here > LEAST_COHERENCE * weights]
     agreement = float(here.sum() / best.sum())
     purity, rival = _purity_and_rival(votes, delay_us)
+    mirrored, bend = _mirrored_and_bend(votes, delay_us)
     crosstalk = _crosstalk(votes, delay_us)
-    return Direction(delay_us, speech_s, agreement, purity, rival, crosstalk, tuple(others_us.tolist()))
+    return Direction(delay_us, speech_s, agreement, purity, rival, mirrored, bend, crosstalk, tuple(others_us.tolist()))
 
 
 def piece_directions(pair: Array) -> tuple[Array, Array]:
@@ -128,6 +141,16 @@ def _purity_and_rival(votes: Array, delay_us: float) -> tuple[float, float]:
     explained = max(float((bins @ turns).real), 1e-9)
     rest = bins - explained * weights / weights.sum() * turns.conj()
     return explained / float(np.abs(bins).sum()), float(_responses(rest).max()) / explained
+
+
+def _mirrored_and_bend(votes: Array, delay_us: float) -> tuple[float, float]:
+    """Where the nearer of two loudspeakers has a dip in its response, a bin points at the other one."""
+    bins = votes.sum(axis=0) / np.sqrt(np.maximum(np.count_nonzero(votes, axis=0), 1))
+    weights, is_low = np.abs(bins), _BIN_HZ[_BAND] < _BEND_BELOW_HZ
+    off_rad, off_mirror_rad = np.abs(np.angle(bins * _turns(np.array([delay_us, -delay_us])).T))
+    own_rad = np.minimum(2e-6 * np.pi * _BIN_HZ[_BAND] * abs(delay_us), _FULL_BEND_RAD)
+    bend = (weights * off_rad)[is_low].sum() / max((weights * own_rad)[is_low].sum(), 1e-9)
+    return float(weights @ (off_mirror_rad < off_rad) / weights.sum()), float(bend)
 
 
 def _crosstalk(votes: Array, delay_us: float) -> float:
