@@ -68,6 +68,13 @@ def test_two_loudspeakers_are_refused_when_one_is_3_db_louder(measure, voice):
         measure(np.stack([delayed(voice, 125) + delayed(further, -250), voice + further], axis=1))
 
 
+@pytest.mark.parametrize(("delay_us", "gain", "later_us"), [(40, 0.6, 330), (60, 0.8, 150)])
+def test_two_doors_are_refused_by_a_narrow_pair_to_which_they_look_pure(measure, voice, delay_us, gain, later_us):
+    further = gain * delayed(voice, later_us)
+    with pytest.raises(DrivetoneError, match="several places at once"):
+        measure(np.stack([delayed(voice, delay_us) + delayed(further, -delay_us), voice + further], axis=1))
+
+
 def test_a_scattered_echo_does_not_move_the_direction(measure, voice):
     tail = np.random.default_rng(0).standard_normal(100)
     echo = np.convolve(voice, np.r_[np.zeros(20), tail / np.linalg.norm(tail)])[: len(voice)]
