@@ -8,12 +8,14 @@ DATA holds speech/, talk/ and noise/, whose `test` rows are used. MODEL is a fol
 import sys
 import time
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from drivetone.identity.card import Thresholds
 from drivetone.identity.embedder import Embedder
+from drivetone.identity.matcher import USUAL_SNR_DB
 from drivetone.identity.plda import Plda, read_plda
 from drivetone.inference.bundle import load_bundle
 from drivetone.separation.utterance import Utterance
@@ -27,10 +29,11 @@ from drivetone_export.scenes.noise import recorded_pair
 DRAW_COUNT, SPEAKERS_PER_DRAW = 90, 12
 CAR_COUNTS = {"speech/crema-d": 10, "speech/ravdess": 6, "speech/speechocean": 5, "talk/korean": 4}
 EMOTIONAL_STRIDE = 3  # there are many more emotional clips than the drives need
+OTHER_ROADS_CORPUS, OTHER_ROADS_SNR_DB = "speech/crema-d", (3, 25)  # a loud road and a quiet one, on calm drives
 CONDITIONS = {"clean, clean": ("file", False), "clean, road": ("file", True), "parked, road": ("cabin", True)}
 
 
-def spoken_in_cars(data: Path, corpus: str, embedder: Embedder) -> list[SpokenUtterance]:
+def spoken_in_cars(data: Path, corpus: str, embedder: Embedder, snr_db: float = USUAL_SNR_DB) -> list[SpokenUtterance]:
     recordings = [read_audio(clip.path) for clip in read_manifest(data / "noise/manifest.csv") if clip.kind == "car"]
 
     def real_noise(rng: np.random.Generator, length: int, spacing_m: float) -> np.ndarray:
@@ -46,10 +49,10 @@ def spoken_in_cars(data: Path, corpus: str, embedder: Embedder) -> list[SpokenUt
         costs_s.append(time.process_time() - started_s)
         return embedding[:-1]
 
-    clips, rng = calm + emotional[::EMOTIONAL_STRIDE], np.random.default_rng(0)
-    speech = sessions(clips, load_bundle("lite"), timed, CAR_COUNTS[corpus], rng, real_noise)
+    clips, rng = calm + emotional[::EMOTIONAL_STRIDE] * (snr_db == USUAL_SNR_DB), np.random.default_rng(0)
+    speech = sessions(clips, load_bundle("lite"), timed, CAR_COUNTS[corpus], rng, real_noise, road_snr_db=snr_db)
     cost_ms = 1000 * sum(costs_s) / sum(item.speech_s for item in speech)
-    print(f"{corpus}: {len(speech)} utterances, {cost_ms:.1f} ms per second of speech", flush=True)
+    print(f"{corpus}, {snr_db:g} dB: {len(speech)} utterances, {cost_ms:.1f} ms per second of speech", flush=True)
     return speech
 
 
@@ -91,5 +94,5 @@ def report(speech: list[SpokenUtterance], thresholds: Thresholds, plda: Plda | N
 if __name__ == "__main__":
     data, *model = map(Path, sys.argv[1:])
     chosen = Embedder(*model)
-    for corpus in CAR_COUNTS:
-        report(spoken_in_cars(data, corpus, chosen), chosen.thresholds, read_plda(*model))
+    for corpus, snr_db in [*product(CAR_COUNTS, [USUAL_SNR_DB]), *product([OTHER_ROADS_CORPUS], OTHER_ROADS_SNR_DB)]:
+        report(spoken_in_cars(data, corpus, chosen, snr_db), chosen.thresholds, read_plda(*model))

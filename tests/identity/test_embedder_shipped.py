@@ -45,14 +45,15 @@ def test_a_folder_of_format_1_keeps_its_model_and_its_plain_cosines(embedder, tm
     assert (match.name, match.score) == ("Ana", pytest.approx(0.6))
 
 
-def test_a_folder_of_format_2_keeps_its_model_and_its_scores(embedder, tmp_path):
+@pytest.mark.parametrize(("release", "score"), [("0.4.0", 0.7725), ("0.5.0", 0.7086)])
+def test_a_folder_of_format_2_or_3_keeps_its_model_and_its_scores(embedder, tmp_path, release, score):
     folder = shutil.copytree(VOICE_FOLDER, tmp_path / "voice")
-    shutil.copyfile(Path(__file__).with_name("voice-0.4.0.json"), folder / CARD_NAME)
+    shutil.copyfile(Path(__file__).with_name(f"voice-{release}.json"), folder / CARD_NAME)
     old, (first, second) = Embedder(folder), np.random.default_rng(0).normal(size=(2, 512))
     assert old.model_id == embedder.model_id
     matcher = Matcher(old.thresholds, [Driver("Ana", "", embedding(first, True))], plda=read_plda(folder))
-    match = matcher.process(embedding(first + second, False), 2)
-    assert (match.name, match.score) == ("Ana", pytest.approx(0.7725, abs=1e-4))
+    match = matcher.process(embedding(first + second, False), 2, snr_db=3)
+    assert (match.name, match.score) == ("Ana", pytest.approx(score, abs=1e-4))
 
 
 def test_the_input_gain_does_not_change_who_it_is(embedder, lite_bundle, demo_audio):
@@ -84,7 +85,7 @@ def test_actors_are_recognised_on_other_words_than_they_enrolled_with(embedder, 
         (NETWORK_NAME, b"cut short", "checksum"),
         (NETWORK_NAME, None, "cannot read"),
         (CARD_NAME, None, "cannot read"),
-        (CARD_NAME, b'{"format_version": 4}', "format_version"),
+        (CARD_NAME, b'{"format_version": 5}', "format_version"),
     ],
 )
 def test_a_damaged_model_is_refused_in_one_line(tmp_path, name, content, message):

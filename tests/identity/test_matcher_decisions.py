@@ -86,6 +86,16 @@ def test_more_likeness_is_asked_only_when_neither_voice_came_through_the_cabin()
     assert scores == pytest.approx([0.45, 0.6, 0.6, 0.6])
 
 
+@pytest.mark.parametrize(
+    ("ratios_db", "name", "score"),
+    [((10, 10, 10), "anna", 0.55), ((20, 20, 20), None, 0.45), ((0, 4, 8), "anna", 0.61), ((-30, 90, 5), "anna", 0.55)],
+)
+def test_more_likeness_is_asked_in_a_quiet_cabin_and_less_in_a_loud_one(ratios_db, name, score):
+    listener = Matcher(THRESHOLDS.model_copy(update={"per_db": 0.01}), IN_THE_CAR[:2])
+    matches = [listener.process(embedding(like(ANNA, 0.55), True), 2, snr_db) for snr_db in ratios_db]
+    assert matches[-1][:2] == (name, pytest.approx(score))
+
+
 def test_more_is_asked_only_of_a_voiceprint_that_is_foreign_to_the_model():
     foreign = Foreignness(axis=(0.3 * ANNA + 0.05 * BEN).tolist(), allowance=0.1)
     thresholds = THRESHOLDS.model_copy(update={"foreign": foreign})

@@ -36,6 +36,7 @@ class Thresholds(Settings):
     per_doubling: float = Field(ge=0)  # added each time the number enrolled doubles
     elsewhere: float = Field(ge=0)  # given to a voiceprint made on other microphones, which lowers every likeness
     close: float = Field(0, ge=0)  # taken when the car's pair heard neither voice, since its cabin lowers them too
+    per_db: float = Field(0, ge=0)  # from format 4. Given for each dB of noise over the usual, which lowers them all
     early: float = Field(ge=0)  # added before the third utterance
     hold: float = Field(ge=0)  # how far a name that has been given may fall short, or behind another
     same_voice: float  # an utterance less like the drive so far than this speaks for another person
@@ -45,7 +46,7 @@ class Thresholds(Settings):
 
 
 class Card(Settings):
-    format_version: Literal[1, 2, 3] = 3
+    format_version: Literal[1, 2, 3, 4] = 4
     sha256: str
     speaker_sha256: str | None = None  # of a pretrained speaker model that is heard beside the voice network
     plda_sha256: str | None = None  # from format 3. It only scores embeddings, so `model_id` does not hang on it

@@ -15,6 +15,17 @@ from drivetone.identity.plda import Plda
 
 DECIDING_UTTERANCES = 3
 _FULL_WEIGHT_S = 3.0  # a long utterance is still one mood and one moment's noise
+USUAL_SNR_DB, _SNR_RANGE_DB = 10.0, (0, 25)  # on the road, and as far as scores were seen to follow it
+
+
+class Embedded(NamedTuple):
+    embedding: Array
+    speech_s: float
+    snr_db: float = USUAL_SNR_DB
+
+    @property
+    def weighted(self) -> Array:
+        return weighted(self.embedding, self.speech_s)
 
 
 class Match(NamedTuple):
@@ -72,14 +83,15 @@ class Matcher:
         self.reset()
 
     def reset(self) -> None:
-        self._heard: deque[Array] = deque(maxlen=len(self._needed))
-        self._aside: deque[Array] = deque(maxlen=len(self._needed))
+        self._heard: deque[Embedded] = deque(maxlen=len(self._needed))
+        self._aside: deque[Embedded] = deque(maxlen=len(self._needed))
         self._doubt = 0.0
         self._driver: int | None = None
 
-    def process(self, embedding: Array, speech_s: float) -> Match | None:
+    def process(self, embedding: Array, speech_s: float, snr_db: float = USUAL_SNR_DB) -> Match | None:
         """Take the next utterance. None until there is enough evidence, which is by the third."""
-        before, handed_over = self._driver, self._absorb(embedding, speech_s)
+        utterance = Embedded(embedding, speech_s, snr_db)
+        before, handed_over = self._driver, self._absorb(utterance)
         scores = self.scores(self._heard)
         self._driver = driver = self._choice(scores, before)
         if driver is None and len(self._heard) < DECIDING_UTTERANCES:
@@ -87,16 +99,19 @@ class Matcher:
         changed = handed_over if before is None else driver != before
         if driver is None:
             return Match(None, float(scores.max()), changed)
-        surely_theirs = not self._doubt and self._earns_name(driver, self._heard, [embedding])
+        surely_theirs = not self._doubt and self._earns_name(driver, self._heard, [utterance])
         return Match(self._names[driver], float(scores[driver]), changed, surely_theirs)
 
-    def scores(self, weighted_embeddings: Sequence[Array]) -> Array:
+    def scores(self, utterances: Sequence[Embedded]) -> Array:
         """Of these utterances together, with each voiceprint. The thresholds apply to these."""
+        weighted_embeddings = [utterance.weighted for utterance in utterances]
         voice = _pooled(weighted_embeddings)
         likenesses, in_car = likeness(self._voiceprints, voice, self._plda), self._voiceprints[:, -1]
         elsewhere, both_close = in_car != voice[-1], np.maximum(in_car, voice[-1]) < 0
         microphones = self._thresholds.elsewhere * elsewhere - self._thresholds.close * both_close
-        return likenesses + microphones - self._penalties(likenesses, weighted_embeddings)
+        noise_db = USUAL_SNR_DB - float(np.clip([utterance.snr_db for utterance in utterances], *_SNR_RANGE_DB).mean())
+        conditions = microphones + self._thresholds.per_db * noise_db
+        return likenesses + conditions - self._penalties(likenesses, weighted_embeddings)
 
     def _penalties(self, likenesses: Array, weighted_embeddings: Sequence[Array]) -> Array:
         """The part of the likeness to each voiceprint that is not owed to who speaks."""
@@ -104,20 +119,20 @@ class Matcher:
             return self._foreign_penalties
         return self._foreign_penalties + shared_likeness(settings, likenesses, weighted_embeddings)
 
-    def _earns_name(self, driver: int, *stretches: Sequence[Array]) -> bool:
+    def _earns_name(self, driver: int, *stretches: Sequence[Embedded]) -> bool:
         """Whether each stretch of utterances is nearest this driver, and near enough."""
         return all(
             (scores := self.scores(stretch)).argmax() == driver and scores[driver] >= self._needed[len(stretch) - 1]
             for stretch in stretches
         )
 
-    def _absorb(self, embedding: Array, speech_s: float) -> bool:
+    def _absorb(self, utterance: Embedded) -> bool:
         """Add the utterance to the driver's or set it aside. True if those set aside have become the driver's."""
-        self._aside.append(weighted(embedding, speech_s))
+        self._aside.append(utterance)
         if self._driver is not None or len(self._heard) >= DECIDING_UTTERANCES:
             # No one utterance counts for much, so that fewer than DECIDING_UTTERANCES never reach the limit.
             most = self._thresholds.change / (DECIDING_UTTERANCES - 0.5)
-            self._doubt = max(0.0, self._doubt + min(self._shortfall(embedding), most))
+            self._doubt = max(0.0, self._doubt + min(self._shortfall(utterance), most))
         handed_over = self._doubt >= self._thresholds.change
         if handed_over:
             self._heard, self._aside, self._doubt = self._aside, self._heard, 0.0
@@ -127,13 +142,14 @@ class Matcher:
             self._aside.clear()
         return handed_over
 
-    def _shortfall(self, embedding: Array) -> float:
+    def _shortfall(self, utterance: Embedded) -> float:
         """How much more the utterance sounds like somebody else than like the driver."""
-        voice, rivals = _pooled(self._heard), self.scores([embedding])
+        embedding, heard = utterance.embedding, [earlier.weighted for earlier in self._heard]
+        voice, rivals = _pooled(heard), self.scores([utterance])
         # Their own voiceprint is no rival, even while it is too far off for them to be named.
         own = self.scores(self._heard).argmax() if self._driver is None else self._driver
         rivals[own] = -1
-        penalty = self._penalties(likeness(self._voiceprints, embedding, self._plda), self._heard)[own]
+        penalty = self._penalties(likeness(self._voiceprints, embedding, self._plda), heard)[own]
         if self._driver is not None:
             voice = _pooled([voice, self._voiceprints[self._driver]])
         rival = rivals.max() if rivals.max() >= self._needed[0] else -1

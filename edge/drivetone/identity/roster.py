@@ -73,7 +73,7 @@ class Roster:
     def _identify(self, utterance: Utterance, event: EmotionEvent) -> Naming | None:
         if not self._matcher or (self._name in self._drivers and event.top_label in _VOICE_ALTERING):
             return None
-        match = self._matcher.process(self._embedder(utterance), utterance.speech_s)
+        match = self._matcher.process(self._embedder(utterance), utterance.speech_s, utterance.snr_db)
         if match is None:
             return None
         name = match.name or UNKNOWN

@@ -8,13 +8,13 @@ import numpy as np
 from drivetone.dsp import Array
 from drivetone.errors import DrivetoneError
 from drivetone.identity.card import Foreignness, Normalisation, Thresholds
-from drivetone.identity.matcher import DECIDING_UTTERANCES, Matcher, likeness, voiceprint, weighted
+from drivetone.identity.matcher import DECIDING_UTTERANCES, Matcher, likeness
 from drivetone.identity.normalisation import consistency
 from drivetone.identity.plda import Plda
 from drivetone_export.models.voice.sessions import DRIVE_CLIPS
-from drivetone_export.models.voice.trials import ENROLLED, MOODS, Draw, Drives, Enrolment, Mood, Trials
+from drivetone_export.models.voice.trials import ENROLLED, MOODS, Draw, Drives, Enrolment, Mood, Trials, voiceprint_of
 
-_STRANGERS_ACCEPTED = 0.04
+_STRANGERS_ACCEPTED, _STRANGERS_WITH_SPEAKER_MODEL = 0.05, 0.04  # that model has likeness to spare
 _FALSE_CHANGES = 0.01  # in three utterances
 _REMEMBERED_UTTERANCES = 8
 _DRAW_COUNT, _SPEAKERS_PER_DRAW = 420, 12
@@ -25,6 +25,7 @@ _FOREIGN_SLOPE = 0.5  # for each standard deviation that a voiceprint lies furth
 _FOREIGN_FROM = 0.5  # ...this many from the corpus's mean
 # Chosen on the shipped network's drives of held-out speakers, among them some who repeat one sentence.
 _CONSISTENCY_WEIGHT, _OTHERS_WEIGHT = 0.25, 0.15
+_PER_DB = 0.002  # keeps the share of strangers level from a quiet cabin to a loud one
 _NO_THRESHOLDS = Thresholds(name=(0, 0, 0), per_doubling=0, elsewhere=0, early=0, hold=0, same_voice=0, change=1)
 
 Groups = dict[tuple[int, Mood], list[Draw]]  # by the corpus's number, and the mood
@@ -38,9 +39,9 @@ def _foreignness(outward: Array, draws: Sequence[Draw], spread: float) -> Foreig
 
 
 def _normalisation(draws: Sequence[Draw], plda: Plda | None) -> Normalisation:
-    consistencies = [consistency([weighted(*item) for item in draw.drives[0]]) for draw in draws]
+    consistencies = [consistency([item.weighted for item in draw.drives[0]]) for draw in draws]
     likenesses = [
-        likeness(drivers[0].voiceprint, voiceprint(*zip(*drives[1][:DECIDING_UTTERANCES], strict=True)), plda)
+        likeness(drivers[0].voiceprint, voiceprint_of(drives[1][:DECIDING_UTTERANCES]), plda)
         for drivers, drives in draws
     ]
     return Normalisation(
@@ -58,13 +59,13 @@ def _stranger_limit(
 
     It is that of each corpus's hardest mood, averaged: in a small corpus, one pair of like voices decides it.
     """
-    limits = defaultdict(list)
+    limits, accepted = defaultdict(list), _STRANGERS_WITH_SPEAKER_MODEL if scoring.foreign else _STRANGERS_ACCEPTED
     for (corpus, _), draws in groups.items():
         scores = []
         for drivers, drives in draws:
             matcher = Matcher(scoring, drivers[:enrolled], plda=plda)
-            scores += [matcher.scores([weighted(*x) for x in drive[:utterances]]).max() for drive in drives[enrolled:]]
-        limits[corpus].append(np.quantile(scores, 1 - _STRANGERS_ACCEPTED))
+            scores += [matcher.scores(drive[:utterances]).max() for drive in drives[enrolled:]]
+        limits[corpus].append(np.quantile(scores, 1 - accepted))
     return float(np.mean([max(by_mood) for by_mood in limits.values()]))
 
 
@@ -107,7 +108,7 @@ def calibrated(
     spread = float(np.mean([np.std(group) for group in between_people]))
     on_the_road = [draw for draws in (*in_cabin.values(), *from_files.values()) for draw in draws]
     scoring = _NO_THRESHOLDS.model_copy(
-        update={"normalisation": _normalisation(on_the_road, plda)}
+        update={"normalisation": _normalisation(on_the_road, plda), "per_db": _PER_DB}
         if outward is None
         else {"foreign": _foreignness(outward, on_the_road, spread)}
     )
@@ -120,6 +121,7 @@ def calibrated(
         per_doubling=round(per_doubling, 3),
         elsewhere=round(max(0, deciding - _stranger_limit(scoring, plda, from_files, DECIDING_UTTERANCES)), 3),
         close=round(max(0, _stranger_limit(scoring, plda, clean, DECIDING_UTTERANCES) - deciding), 3),
+        per_db=scoring.per_db,
         early=round(_EARLY * spread, 3),
         hold=round(_HOLD * spread, 3),
         same_voice=0,

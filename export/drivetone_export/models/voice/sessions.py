@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drivetone.dsp import Array
+from drivetone.identity.matcher import USUAL_SNR_DB
 from drivetone.inference.bundle import Bundle
 from drivetone.separation.utterance import Utterance
 from drivetone_export.corpora.clip import Clip
@@ -20,7 +21,7 @@ from drivetone_export.scenes.voices import spoken
 ENROLMENT_CLIPS, DRIVE_CLIPS = 6, 6
 CLOSE = -1  # in place of a car's number
 CALM = ("neutral", "calm", "")  # the last is ordinary speech, with no label
-_PARKED_SNR_DB, _ROAD_SNR_DB = 25, 10
+_PARKED_SNR_DB = 25
 
 
 class SpokenUtterance(NamedTuple):
@@ -31,6 +32,7 @@ class SpokenUtterance(NamedTuple):
     clip: Clip
     car: int
     parked: bool = False
+    snr_db: float = USUAL_SNR_DB  # as the front end judged it
 
     @property
     def seat_known(self) -> bool:
@@ -57,6 +59,7 @@ def sessions(
     rng: np.random.Generator,
     noise: Noise = car_noise,
     speakers_per_car: int | None = None,
+    road_snr_db: float = USUAL_SNR_DB,
 ) -> list[SpokenUtterance]:
     """Every clip close up. In a car, a speaker enrols when parked, then makes a calm drive and an emotional one.
 
@@ -69,7 +72,7 @@ def sessions(
     ) -> Iterator[SpokenUtterance]:
         for clip, utterances in zip(group, heard(recording, bundle), strict=True):
             for utterance in utterances:
-                yield SpokenUtterance(features_of(utterance), utterance.speech_s, clip, car, parked)
+                yield SpokenUtterance(features_of(utterance), utterance.speech_s, clip, car, parked, utterance.snr_db)
 
     by_speaker: dict[str, list[Clip]] = defaultdict(list)
     for clip in clips:
@@ -92,7 +95,7 @@ def sessions(
             emotional = [clip for clip in others if clip.emotion not in CALM][:DRIVE_CLIPS]
             for group, parked in ((enrolment, True), (calm, False), (emotional, False)):
                 if group:
-                    place, snr_db = (standing, _PARKED_SNR_DB) if parked else (moving, _ROAD_SNR_DB)
+                    place, snr_db = (standing, _PARKED_SNR_DB) if parked else (moving, road_snr_db)
                     recording = cabin_recording([spoken(clip, rng) for clip in group], place, snr_db, rng, noise)
                     speech += utterances_in(recording, group, car, parked)
     return speech

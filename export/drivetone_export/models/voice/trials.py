@@ -11,7 +11,7 @@ from drivetone.dsp import Array
 from drivetone.identity.card import Thresholds
 from drivetone.identity.driver import Driver
 from drivetone.identity.embedder import embedding
-from drivetone.identity.matcher import DECIDING_UTTERANCES, Match, Matcher, likeness, voiceprint
+from drivetone.identity.matcher import DECIDING_UTTERANCES, Embedded, Match, Matcher, likeness, voiceprint
 from drivetone.identity.plda import Plda
 from drivetone_export.corpora.clip import Clip
 from drivetone_export.models.voice.sessions import (
@@ -30,16 +30,15 @@ MOODS: tuple[Mood, ...] = ("calm", "emotional")
 ENROLLED, LEAST_SPEAKERS = 4, 6
 
 
-class Embedded(NamedTuple):
-    embedding: Array
-    speech_s: float
-
-
 class Draw(NamedTuple):
     """Speakers in one car, in random order. The first few are enrolled, and the rest are strangers."""
 
     drivers: list[Driver]
     drives: list[list[Embedded]]  # one for each
+
+
+def voiceprint_of(utterances: Sequence[Embedded]) -> Array:
+    return voiceprint([item.embedding for item in utterances], [item.speech_s for item in utterances])
 
 
 class Trials:
@@ -52,7 +51,7 @@ class Trials:
         self._clips: dict[tuple[int, str, bool], dict[Clip, list[Embedded]]] = defaultdict(dict)
         for item, voice in zip(speech, [item.features for item in speech] if voices is None else voices, strict=True):
             utterances = self._clips[item.car, item.clip.speaker, item.parked].setdefault(item.clip, [])
-            utterances.append(Embedded(embedding(voice, item.seat_known), item.speech_s))
+            utterances.append(Embedded(embedding(voice, item.seat_known), item.speech_s, item.snr_db))
 
     def draws(
         self,
@@ -72,7 +71,7 @@ class Trials:
                 drive = self._drive(mood, car, speaker, {words_of(clip) for clip in enrolled}, rng)
                 if 2 * len(enrolled) >= ENROLMENT_CLIPS and len(drive) >= DECIDING_UTTERANCES:
                     utterances = [item for own in enrolled.values() for item in own]
-                    draw.drivers.append(Driver(speaker, "", voiceprint(*zip(*utterances, strict=True))))
+                    draw.drivers.append(Driver(speaker, "", voiceprint_of(utterances)))
                     draw.drives.append(drive)
                 if len(draw.drivers) == most_speakers:
                     break
