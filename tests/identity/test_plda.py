@@ -66,3 +66,12 @@ def test_a_damaged_plda_is_refused_in_one_line(tmp_path):
     driver = Driver("Ana", read_card().model_id, embedding(np.ones(512, np.float32), True))
     with pytest.raises(DrivetoneError, match=r"plda\.npz does not match its checksum"):
         Roster(Config(identity={"model": folder}), [driver])
+
+
+def test_speakers_who_would_turn_the_scores_upside_down_are_refused():
+    """By the cosine, each one's first drive is more like the other's last than like their own."""
+    rng = np.random.default_rng(0)
+    cabin, voice = 9 * np.eye(8)[0], np.eye(8)[1]
+    speakers = [[sign * (voice + side * cabin) + rng.normal(0, 0.01, 8) for side in (1, -1)] for sign in (1, -1)]
+    with pytest.raises(DrivetoneError, match="not told apart"):
+        fitted_plda(speakers)

@@ -1,5 +1,6 @@
 """From the corpora to the voice model's folder."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from drivetone.dsp import Array
-from drivetone.identity.card import NETWORK_NAME, PLDA_NAME, Card, read_card
+from drivetone.errors import DrivetoneError
+from drivetone.identity.card import CARD_NAME, NETWORK_NAME, PLDA_NAME, Card, read_card
 from drivetone.inference.bundle import load_bundle
-from drivetone.inference.network_folder import sha256
+from drivetone.inference.network_folder import NetworkFolder, sha256
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone.separation.utterance import Utterance
-from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.models.emotion.whisper import pretrained
 from drivetone_export.models.voice.calibration import calibrated
 from drivetone_export.models.voice.folder import write_card
@@ -23,9 +24,9 @@ from drivetone_export.models.voice.fusion import Fusion, Labels, Views
 from drivetone_export.models.voice.material import (
     ACTED_CORPUS,
     CLIPS_PER_DRIVE,
-    ORDINARY_CORPUS,
     Example,
     held_out,
+    ordinary_clips,
     training_clips,
     training_examples,
 )
@@ -46,7 +47,6 @@ _PRETRAINED = "openai/whisper-tiny"
 _EXAMPLES_AT_ONCE = 3000
 # Each car lends all voices its own likeness, so a few would set the threshold by chance.
 _ACTED_CARS, _ORDINARY_CARS, _SPEAKERS_PER_CAR = 12, 21, 12
-_ORDINARY_MANIFEST = f"speech/{ORDINARY_CORPUS}/manifest.csv"
 _LENGTH_STEP, _LONGEST_FRAMES = 32, 256
 
 
@@ -107,8 +107,7 @@ def _write_scoring(run: Run, acted: Sequence[SpokenUtterance], out: Path, other_
 
     plda = fitted_plda(heard_speakers(training_clips(run), bundle, voice_of, run.rng("voice plda")))
     corpora = [Trials(acted, [network(item.features[None])[0][0] for item in acted])]
-    if (manifest := run.data / _ORDINARY_MANIFEST).exists():
-        clips = [clip for clip in read_manifest(manifest) if clip.split != "test"]
+    if clips := ordinary_clips(run):
         corpora.append(
             Trials(sessions(clips, bundle, voice_of, _ORDINARY_CARS, rng, speakers_per_car=_SPEAKERS_PER_CAR))
         )
@@ -125,19 +124,28 @@ def _write_scoring(run: Run, acted: Sequence[SpokenUtterance], out: Path, other_
 
 
 def write_model(run: Run, fusion: Fusion, speech: Sequence[SpokenUtterance], out: Path) -> None:
-    """Export, then calibrate on what the exported network itself makes of speakers that it never heard."""
-    exact = run.folder / "voice-float.onnx"
+    """Export, then calibrate on what the exported network itself makes of speakers that it never heard.
+
+    A model in `out`, on which voiceprints may hang, stays whole until the new one is.
+    """
+    exact, draft = run.folder / "voice-float.onnx", run.folder / "voice"
     export_classifier(fusion, speech[0].features, exact)
-    with completed(out / NETWORK_NAME) as path:
+    with completed(draft / NETWORK_NAME) as path:
         quantise_matrices(exact, path)
         _halve_kernels(path)
-    _write_scoring(run, speech, out, write_companions("voice", out))
+    _write_scoring(run, speech, draft, write_companions("voice", draft))
+    for name in (*read_card(draft).checksums, CARD_NAME):
+        with completed(out / name) as path:
+            shutil.copyfile(draft / name, path)
 
 
 def rescore(run: Run, out: Path) -> None:
     """Keep the network in `out`, and so every voiceprint, and fit the rest to the present front end."""
-    other_sha256 = read_card(out).other_sha256
-    _write_scoring(run, _held_out_speech(run), out, other_sha256)
+    card = read_card(out)
+    if card.speaker_sha256:
+        raise DrivetoneError(f"{out} holds a pretrained speaker model, which has no PLDA; use `drivetone-export voice`")
+    NetworkFolder(out, card.checksums).checked_file(NETWORK_NAME)
+    _write_scoring(run, _held_out_speech(run), out, card.other_sha256)
 
 
 def build(run: Run, out: Path) -> None:

@@ -8,9 +8,12 @@ import numpy as np
 from tqdm import tqdm
 
 from drivetone.dsp import Array
+from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import load_bundle
 from drivetone_export.corpora.clip import Clip, read_audio
 from drivetone_export.models.voice.hearing import cabin_recording, close_recording, heard
+from drivetone_export.models.voice.sessions import CALM
+from drivetone_export.models.voice.trials import LEAST_SPEAKERS
 from drivetone_export.scenes.cabin import Cabin
 from drivetone_export.scenes.drives import pick
 from drivetone_export.scenes.noise import car_noise
@@ -39,11 +42,26 @@ def speaker_of(clip: Clip) -> str:
     return f"{clip.corpus}/{clip.speaker}"
 
 
+def _clips_of(run: Run, corpus: str) -> list[Clip]:
+    return [clip for split in ("dev", "train") for clip in run.library(split).speech if clip.corpus == corpus]
+
+
+def ordinary_clips(run: Run) -> list[Clip]:
+    """Everyday speech, if the recipe has it. It too sets the thresholds, and moves no weight."""
+    return _clips_of(run, ORDINARY_CORPUS)
+
+
 def held_out(run: Run) -> list[Clip]:
     """The acted corpus's dev actors, made up to twelve from train. They set the thresholds, and move no weight."""
-    clips = [clip for split in ("dev", "train") for clip in run.library(split).speech if clip.corpus == ACTED_CORPUS]
+    clips = _clips_of(run, ACTED_CORPUS)
     by_sex = [list(dict.fromkeys(clip.speaker for clip in clips if clip.sex == sex)) for sex in "fm"]
     chosen = {speaker for speakers in by_sex for speaker in speakers[:_HELD_OUT_PER_SEX]}
+    emotional = {clip.speaker for clip in clips if clip.emotion not in CALM}
+    if len(emotional & chosen) < LEAST_SPEAKERS or len(emotional - chosen) < 2:
+        raise DrivetoneError(
+            f"the recipe needs a corpus named '{ACTED_CORPUS}' with calm and emotional speech and each speaker's sex; "
+            f"{_HELD_OUT_PER_SEX} of each sex set the thresholds, and at least 2 more are needed to learn from"
+        )
     return [clip for clip in clips if clip.speaker in chosen]
 
 

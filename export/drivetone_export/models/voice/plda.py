@@ -10,6 +10,7 @@ from scipy import linalg
 from tqdm import tqdm
 
 from drivetone.dsp import Array
+from drivetone.errors import DrivetoneError
 from drivetone.identity.plda import Plda
 from drivetone.inference.bundle import Bundle
 from drivetone.separation.utterance import Utterance
@@ -83,6 +84,10 @@ def _in_a_cosines_range(plda: Plda, speakers: Sequence[Speaker]) -> Plda:
     ratios, cosines = np.array([plda(first, voice) for voice in last]), last @ first.T
     ratio_means, cosine_means = ([x[~is_same].mean(), x[is_same].mean()] for x in (ratios, cosines))
     scale, offset = np.polyfit(ratio_means, cosine_means, 1).tolist()
+    if scale <= 0:  # which would turn every score upside down
+        raise DrivetoneError(
+            f"the {len(speakers)} speakers to learn from are not told apart; give more, or more speech"
+        )
     return replace(plda, scale=scale, offset=offset)
 
 
