@@ -13,7 +13,7 @@ from torch import Tensor
 
 from drivetone.dsp import Array
 from drivetone_export.models.emotion.verdict import VerdictNetwork
-from drivetone_export.models.emotion.whisper import Dense, halved
+from drivetone_export.models.emotion.whisper import Dense, Layer, halved
 from drivetone_export.recipe import Shape
 
 _PENALTY = 0.02  # draws a matrix towards what it was, against 1 for its inputs' mean variance
@@ -30,6 +30,7 @@ def shrunk(larger: VerdictNetwork, shape: Shape, utterances: Sequence[Array]) ->
     for index, (layer, model) in enumerate(zip(network.layers, larger.layers, strict=False)):
         own = [halved(x) for x in own] if index in shape.halved_before else own
         wanted = [halved(x) for x in wanted] if index in larger.halved_before else wanted
+        assert isinstance(layer, Layer) and isinstance(model, Layer)
 
         inputs, wanted = [layer.attended(x) for x in own], [x + model.merge(model.attended(x)) for x in wanted]
         _refit(layer.merge, inputs, _gaps(own, wanted), len(layer.merge.weight))

@@ -26,7 +26,7 @@ class Dense(nn.Module):
         return product + (self.bias if product.dtype == self.bias.dtype else self.bias.to(product.dtype))
 
 
-class _Layer(nn.Module):
+class Layer(nn.Module):
     def __init__(self, width: int, feed_width: int) -> None:
         super().__init__()
         self.heads = width // HEAD_WIDTH
@@ -63,7 +63,7 @@ class WhisperEncoder(nn.Module):
         self.first, self.second = Dense(3 * MEL_COUNT, width), Dense(3 * width, width)
         self.positions: Tensor
         self.register_buffer("positions", torch.zeros(_MAX_POSITIONS, width))
-        self.layers = nn.ModuleList(_Layer(width, feed_width or 4 * width) for _ in range(layer_count))
+        self.layers = nn.ModuleList(Layer(width, feed_width or 4 * width) for _ in range(layer_count))
 
     def convolved(self, mel: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs of the first convolution and of the second."""
