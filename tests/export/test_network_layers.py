@@ -8,7 +8,7 @@ from drivetone.dsp import HOPS_PER_STEP
 from drivetone.features.binaural import CUE_COUNT
 from drivetone.separation.mask import OUTPUT_COUNT, STATE_SIZE
 from drivetone_export.models.emotion.pncc_eca import Eca, PnccEca
-from drivetone_export.models.emotion.whisper import Dense, WhisperClassifier, _Layer, _neighbours
+from drivetone_export.models.emotion.whisper import Dense, Layer, WhisperClassifier, _neighbours
 from drivetone_export.models.mask.network import MaskNetwork
 
 
@@ -71,7 +71,7 @@ def test_stacked_frames_make_a_convolution(stride, frames):
 
 
 def test_an_encoder_layer_is_torchs_own():
-    ours = _Layer(128).eval()
+    ours = Layer(128).eval()
     theirs = torch.nn.TransformerEncoderLayer(128, 2, 512, 0, "gelu", batch_first=True, norm_first=True)
     attention = theirs.self_attn
     for dense, weight, bias in [
