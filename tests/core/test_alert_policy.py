@@ -80,6 +80,7 @@ def story(timeline, **settings):
         pytest.param("AAnn", ["angry 4", "subsided 12"], id="subsides"),
         pytest.param("AAnAnAn", ["angry 4"], id="does not flap"),
         pytest.param("AA~~~~", ["angry 4"], id="doubt does not clear"),
+        pytest.param("AAhh", ["angry 4", "subsided 12"], id="plain joy does"),
         pytest.param("AAoo", ["angry 4"], id="a cough does not clear"),
         pytest.param("AA.........", ["angry 4", "silence 34"], id="silence clears"),
         pytest.param("AAxxxxxxxxx", ["angry 4", "silence 34"], id="noise does not hold it"),

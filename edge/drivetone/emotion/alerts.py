@@ -54,7 +54,8 @@ class AlertPolicy:
         self._recent.append(event)
         self._last_heard_s = event.at
         if self.standing:
-            calm = event.scores[self.standing] < self._settings.clear_score and self._step(self.standing, event) <= 0
+            is_faint = event.scores[self.standing] < self._settings.clear_score
+            calm = (is_faint or self._joy(self.standing, event) > _PLAIN_JOY) and self._step(self.standing, event) <= 0
             self._calm_count = self._calm_count + 1 if calm else 0
             if self._calm_count >= self._settings.clear_utterances:
                 alerts += self._cleared(event.at, "subsided")
@@ -83,6 +84,11 @@ class AlertPolicy:
             self._cleared_s[label] = now_s
         return [AlertEvent("cleared", label, now_s, reason)]
 
+    def _joy(self, label: str, event: EmotionEvent) -> float:
+        """The evidence for joy, if `label` is unpleasant."""
+        joys = self._joys if valence_of(label) < 0 else []
+        return max(((event.evidence or {}).get(name, 0) for name in joys), default=0)
+
     def _step(self, label: str, event: EmotionEvent) -> float:
         if event.scores[label] >= _UNMISTAKABLE_SCORE:
             return _NEEDED_EACH + 1e-9
@@ -100,9 +106,9 @@ class AlertPolicy:
                 step = self._step(label, event)
                 total = max(0, total + step)
                 run = [*run, event] if step > 0 else run if total else []
-                joy = _JOY_KEPT * joy + max(((event.evidence or {}).get(name, 0) for name in self._joys), default=0)
+                joy = _JOY_KEPT * joy + self._joy(label, event)
                 # Loud joy is evidence for anger too, but anger is little for joy.
-                if joy > _PLAIN_JOY and valence_of(label) < 0 and event.scores[label] < _UNMISTAKABLE_SCORE:
+                if joy > _PLAIN_JOY and event.scores[label] < _UNMISTAKABLE_SCORE:
                     total = min(total, self._needed / 2)
         is_enough = (
             total >= self._needed
