@@ -17,8 +17,8 @@ from drivetone.separation.endpointing import Span
 RUNTIMES = ("onnx", "tflite")
 
 
-def final_utterances(path):
-    """What Recogniser reads of an Utterance, from one rendering."""
+def utterances_of(path):
+    """What Recogniser reads of an Utterance, from one rendering. The provisional ones are judged as final too."""
     with np.load(path) as saved:
         pnccs, mels = (np.split(saved[x].astype(np.float32), saved[f"{x}_ends"][:-1]) for x in ("stream", "verdict"))
         clear = {"seat_known": True, "seat_doubt": 0, "snr_db": 20.0, "noise_db": 0.0}
@@ -26,8 +26,7 @@ def final_utterances(path):
             SimpleNamespace(
                 span=Span(0, len(pncc), 0, True), speech_s=len(pncc) * HOP_S, pncc=pncc, mel=mel.copy, **clear
             )
-            for pncc, mel, final in zip(pnccs, mels, saved["finals"], strict=True)
-            if final
+            for pncc, mel in zip(pnccs, mels, strict=True)
         ]
 
 
@@ -50,10 +49,10 @@ def labels(name, runtime, utterances):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("renderings", nargs="+", type=Path, help="heard-dev-*.npz from a run's folder")
+    parser.add_argument("renderings", nargs="+", type=Path, help="heard/dev-*.npz from a run's folder")
     parser.add_argument("--bundle", action="append", help="may be repeated (default: default and lite)")
     arguments = parser.parse_args()
-    utterances = [utterance for path in arguments.renderings for utterance in final_utterances(path)]
+    utterances = [utterance for path in arguments.renderings for utterance in utterances_of(path)]
     for name in arguments.bundle or ["default", "lite"]:
         same = np.equal(*(np.array(labels(name, runtime, utterances), object) for runtime in RUNTIMES))
         print(f"{name}: the same label on {same.sum()} of {len(same)} utterances ({same.mean():.1%})")
