@@ -54,7 +54,8 @@ class Reference:
     def __init__(self, manifest: Manifest) -> None:
         self._variation, self._size = manifest.variation, len(manifest.labels)
         self._usual_voice = UsualVoice(manifest.variation, manifest.labels.index(manifest.calm_label))
-        self._others_spreads = _SPREAD_PRIOR * np.sqrt(np.diag(manifest.variation.within))
+        within = np.sqrt(np.diag(manifest.variation.within))
+        self._others_spreads, self._stranger_spreads = _SPREAD_PRIOR * within, _STRANGER_SPREADS * within
         # A saved reference fits only the bundle that made it.
         self.key = f"{zlib.crc32(np.array(manifest.final.calm_logits, '<f8').tobytes()):08x}"
         self.reset()
@@ -83,8 +84,9 @@ class Reference:
         if len(self._memory) >= _SETTLED_UTTERANCES or self._prior_utterances:
             return departure
         # So young a baseline takes in much of an outburst from the first word.
-        spreads = self._others_spreads * (_STRANGER_SPREADS / _SPREAD_PRIOR)
-        return departure._replace(from_others=departure._replace(logits=reading.logits, spreads=spreads))
+        return departure._replace(
+            from_others=Departure(reading.logits, self._stranger_spreads, departure.noise_rise_db)
+        )
 
     @property
     def knows_voice(self) -> bool:

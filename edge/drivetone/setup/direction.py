@@ -120,8 +120,10 @@ def main_direction(pair: Array, is_speech: Array) -> Direction:
     here, best = responses[:, is_same].max(axis=1), responses.max(axis=1)
     others_us = _DELAYS_US[responses.argmax(axis=1)][best - here > LEAST_COHERENCE * weights]
     agreement = float(here.sum() / best.sum())
-    purity, rival = _purity_and_rival(votes, delay_us)
-    mirrored, bend = _mirrored_and_bend(votes, delay_us)
+    bin_weights = np.sqrt(np.count_nonzero(votes, axis=0))
+    bins = votes.sum(axis=0) / np.maximum(bin_weights, 1)
+    purity, rival = _purity_and_rival(bins, bin_weights, delay_us)
+    mirrored, bend = _mirrored_and_bend(bins, delay_us)
     crosstalk = _crosstalk(votes, delay_us)
     return Direction(delay_us, speech_s, agreement, purity, rival, mirrored, bend, crosstalk, tuple(others_us.tolist()))
 
@@ -134,18 +136,16 @@ def piece_directions(pair: Array) -> tuple[Array, Array]:
     return _DELAYS_US[responses.argmax(axis=1)], coherences
 
 
-def _purity_and_rival(votes: Array, delay_us: float) -> tuple[float, float]:
+def _purity_and_rival(bins: Array, weights: Array, delay_us: float) -> tuple[float, float]:
     """Reverberation averages out of each bin's votes. A second steady source does not."""
-    weights = np.sqrt(np.count_nonzero(votes, axis=0))
-    bins, turns = votes.sum(axis=0) / np.maximum(weights, 1), _turns(np.array([delay_us]))[:, 0]
+    turns = _turns(np.array([delay_us]))[:, 0]
     explained = max(float((bins @ turns).real), 1e-9)
     rest = bins - explained * weights / weights.sum() * turns.conj()
     return explained / float(np.abs(bins).sum()), float(_responses(rest).max()) / explained
 
 
-def _mirrored_and_bend(votes: Array, delay_us: float) -> tuple[float, float]:
+def _mirrored_and_bend(bins: Array, delay_us: float) -> tuple[float, float]:
     """Where the nearer of two loudspeakers has a dip in its response, a bin points at the other one."""
-    bins = votes.sum(axis=0) / np.sqrt(np.maximum(np.count_nonzero(votes, axis=0), 1))
     weights, is_low = np.abs(bins), _BIN_HZ[_BAND] < _BEND_BELOW_HZ
     off_rad, off_mirror_rad = np.abs(np.angle(bins * _turns(np.array([delay_us, -delay_us])).T))
     own_rad = np.minimum(2e-6 * np.pi * _BIN_HZ[_BAND] * abs(delay_us), _FULL_BEND_RAD)
