@@ -1,5 +1,6 @@
 """Layers that the networks share. Images are (1, time, width, channels)."""
 
+import numpy as np
 from ai_edge_litert.schema_py_generated import ActivationFunctionType, Padding
 
 from drivetone_export.packaging.tflite.graph import Graph, Grid, Tensor
@@ -21,6 +22,14 @@ def convolution(
     return g(
         "CONV_2D", *inputs, grid=grid, padding=padding, strideH=stride, strideW=1, fusedActivationFunction=activation
     )
+
+
+def filtered(g: Graph, x: Tensor, kernel: Weight, bias: Weight) -> Tensor:
+    """`convolution` and ReLU of one channel of floats. XNNPACK is twice as fast on a copy for each output."""
+    copies = g("MUL", x, np.ones(len(kernel.values), np.float32))
+    inputs = copies, kernel.values.swapaxes(0, 3), bias.values
+    options = {"depthMultiplier": 1, "fusedActivationFunction": ActivationFunctionType.RELU}
+    return g("DEPTHWISE_CONV_2D", *inputs, padding=Padding.SAME, strideH=1, strideW=1, **options)
 
 
 def dense(g: Graph, x: Tensor, matrix: Weight, bias: Weight, *, frames: int = 1, stride: int = 1) -> Tensor:

@@ -5,7 +5,7 @@ import numpy as np
 from drivetone.features.pncc import PNCC_COUNT
 from drivetone_export.models.emotion.stream import POOLED_BLOCKS
 from drivetone_export.packaging.tflite.graph import ANY_LENGTH, Graph, Grid, Tensor
-from drivetone_export.packaging.tflite.layers import convolution, dense, mean, pool
+from drivetone_export.packaging.tflite.layers import convolution, dense, filtered, mean, pool
 from drivetone_export.packaging.tflite.weights import Stored, Weight
 
 _BLOCK_POOL_WIDTHS = (2, 2, 1, 1)
@@ -23,6 +23,8 @@ def _unit(g: Graph, floats: Tensor, stored: Stored, name: str) -> Tensor:
     before, after = stored.grids(f"{name}.conv")
     values, grid = stored.weight(f"{name}.conv.weight")
     kernel, bias = Weight(values.transpose(0, 2, 3, 1), grid), stored.weight(f"{name}.conv.bias")
+    if not grid and values.shape[1] == 1:
+        return filtered(g, floats, kernel, bias)
     return convolution(g, _rounded(g, floats, before), kernel, bias, relu=True, grid=after)
 
 
