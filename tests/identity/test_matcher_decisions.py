@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from drivetone.identity.card import Foreignness, Normalisation, Thresholds
 from drivetone.identity.driver import Driver
 from drivetone.identity.embedder import embedding
-from drivetone.identity.matcher import Matcher, voiceprint, weighted
+from drivetone.identity.matcher import Embedded, Matcher, voiceprint
 from drivetone.identity.normalisation import consistency
 
 VOICES = np.eye(64, dtype=np.float32)
@@ -45,7 +45,7 @@ def changes(matches):
 
 
 def test_a_voiceprint_leans_to_the_longer_utterance():
-    result = voiceprint([embedding(ANNA, False), embedding(BEN, True)], [2.0, 0.5])
+    result = voiceprint([Embedded(embedding(ANNA, False), 2.0), Embedded(embedding(BEN, True), 0.5)])
     assert result.dtype == np.float32
     np.testing.assert_allclose(result, embedding((2 * ANNA + BEN) / np.sqrt(5), False), atol=1e-6)
 
@@ -177,7 +177,7 @@ def test_consistency_is_the_weighted_mean_cosine_of_all_pairs():
     pairs = list(combinations(range(4), 2))
     cosines = [embeddings[a][:-1] @ embeddings[b][:-1] for a, b in pairs]
     wanted = np.average(cosines, weights=[np.sqrt(seconds[a] * seconds[b]) for a, b in pairs])
-    assert consistency(list(map(weighted, embeddings, seconds))) == pytest.approx(wanted)
+    assert consistency([own.weighted for own in map(Embedded, embeddings, seconds)]) == pytest.approx(wanted)
 
 
 def test_a_language_that_all_voices_share_does_not_name_a_stranger():
@@ -187,7 +187,7 @@ def test_a_language_that_all_voices_share_does_not_name_a_stranger():
         return [np.sqrt(0.36) * MOOD + np.sqrt(0.24) * voice + np.sqrt(0.4) * next(words) for _ in range(utterances)]
 
     drivers = [
-        Driver(name, "", voiceprint([embedding(utterance, True) for utterance in speech(voice, 6)], [2] * 6))
+        Driver(name, "", voiceprint(Embedded(embedding(utterance, True), 2) for utterance in speech(voice, 6)))
         for name, voice in zip(NAMES[:4], VOICES, strict=False)
     ]
     plain = THRESHOLDS.model_copy(update={"name": (0.45,) * 6})

@@ -25,7 +25,7 @@ class Embedded(NamedTuple):
 
     @property
     def weighted(self) -> Array:
-        return weighted(self.embedding, self.speech_s)
+        return self.embedding * math.sqrt(min(self.speech_s, _FULL_WEIGHT_S))
 
 
 class Match(NamedTuple):
@@ -33,10 +33,6 @@ class Match(NamedTuple):
     score: float  # with that driver's voiceprint, or with the nearest one
     changed: bool  # another person has just taken the wheel
     surely_theirs: bool = False  # the name is not merely held, and this utterance alone points to it too
-
-
-def weighted(embedding: Array, speech_s: float) -> Array:
-    return embedding * math.sqrt(min(speech_s, _FULL_WEIGHT_S))
 
 
 def _pooled(embeddings: Iterable[Array]) -> Array:
@@ -58,9 +54,9 @@ def _foreign_penalties(voiceprints: Array, foreign: Foreignness | None) -> Array
     return np.maximum(0, voiceprints[:, :-1] @ np.array(foreign.axis) - foreign.allowance)
 
 
-def voiceprint(embeddings: Sequence[Array], seconds: Sequence[float]) -> Array:
-    """One embedding for a voice, from those of its utterances and their lengths."""
-    return _pooled(map(weighted, embeddings, seconds))
+def voiceprint(utterances: Iterable[Embedded]) -> Array:
+    """One embedding for a voice."""
+    return _pooled(utterance.weighted for utterance in utterances)
 
 
 class Matcher:

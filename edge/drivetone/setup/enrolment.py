@@ -6,7 +6,7 @@ from drivetone.config import Config
 from drivetone.errors import DrivetoneError
 from drivetone.identity.driver import Driver
 from drivetone.identity.embedder import Embedder
-from drivetone.identity.matcher import voiceprint
+from drivetone.identity.matcher import Embedded, voiceprint
 from drivetone.inference.bundle import Bundle, load_bundle
 from drivetone.pipeline import Pipeline
 from drivetone.separation.utterance import Utterance
@@ -35,9 +35,10 @@ def enrolled(
         pipeline = Pipeline(_fitting(config, sample), sample.sample_rate_hz, bundle, on_utterance=utterances.append)
         pipeline.process(sample.audio, provisional=False)
         pipeline.flush()
-    seconds = [utterance.speech_s for utterance in utterances]
-    if sum(seconds) < _LEAST_SPEECH_S:
+    speech_s = sum(utterance.speech_s for utterance in utterances)
+    if speech_s < _LEAST_SPEECH_S:
         raise DrivetoneError(
-            f"only {sum(seconds):.1f} s of speech came from the driver's seat; give about 10 s, from there or in mono"
+            f"only {speech_s:.1f} s of speech came from the driver's seat; give about 10 s, from there or in mono"
         )
-    return Driver(name, embedder.model_id, voiceprint(list(map(embedder, utterances)), seconds)), sum(seconds)
+    voice = voiceprint(Embedded(embedder(utterance), utterance.speech_s) for utterance in utterances)
+    return Driver(name, embedder.model_id, voice), speech_s

@@ -8,11 +8,11 @@ import numpy as np
 from drivetone.dsp import Array
 from drivetone.errors import DrivetoneError
 from drivetone.identity.card import Foreignness, Normalisation, Thresholds
-from drivetone.identity.matcher import DECIDING_UTTERANCES, Matcher, likeness
+from drivetone.identity.matcher import DECIDING_UTTERANCES, Matcher, likeness, voiceprint
 from drivetone.identity.normalisation import consistency
 from drivetone.identity.plda import Plda
 from drivetone_export.models.voice.sessions import DRIVE_CLIPS
-from drivetone_export.models.voice.trials import ENROLLED, MOODS, Draw, Drives, Enrolment, Mood, Trials, voiceprint_of
+from drivetone_export.models.voice.trials import ENROLLED, MOODS, Draw, Drives, Enrolment, Mood, Trials
 
 _STRANGERS_ACCEPTED, _STRANGERS_WITH_SPEAKER_MODEL = 0.05, 0.04  # that model has likeness to spare
 _FALSE_CHANGES = 0.01  # in three utterances
@@ -41,8 +41,7 @@ def _foreignness(outward: Array, draws: Sequence[Draw], spread: float) -> Foreig
 def _normalisation(draws: Sequence[Draw], plda: Plda | None) -> Normalisation:
     consistencies = [consistency([item.weighted for item in draw.drives[0]]) for draw in draws]
     likenesses = [
-        likeness(drivers[0].voiceprint, voiceprint_of(drives[1][:DECIDING_UTTERANCES]), plda)
-        for drivers, drives in draws
+        likeness(drivers[0].voiceprint, voiceprint(drives[1][:DECIDING_UTTERANCES]), plda) for drivers, drives in draws
     ]
     return Normalisation(
         usual_consistency=round(float(np.mean(consistencies)), 3),

@@ -37,10 +37,6 @@ class Draw(NamedTuple):
     drives: list[list[Embedded]]  # one for each
 
 
-def voiceprint_of(utterances: Sequence[Embedded]) -> Array:
-    return voiceprint([item.embedding for item in utterances], [item.speech_s for item in utterances])
-
-
 class Trials:
     """`voices` holds the voice model's output for each utterance, unless their features are that already."""
 
@@ -71,7 +67,7 @@ class Trials:
                 drive = self._drive(mood, car, speaker, {words_of(clip) for clip in enrolled}, rng)
                 if 2 * len(enrolled) >= ENROLMENT_CLIPS and len(drive) >= DECIDING_UTTERANCES:
                     utterances = [item for own in enrolled.values() for item in own]
-                    draw.drivers.append(Driver(speaker, "", voiceprint_of(utterances)))
+                    draw.drivers.append(Driver(speaker, "", voiceprint(utterances)))
                     draw.drives.append(drive)
                 if len(draw.drivers) == most_speakers:
                     break
