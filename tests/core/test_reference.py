@@ -66,6 +66,12 @@ def test_anger_after_calm_speech_never_becomes_usual(manifest, calm, angry):
     assert Driver(manifest).say(calm).say(angry, "angry").anger_in("angry") > 0.75
 
 
+@pytest.mark.parametrize("angry", [4, 8, 30])
+def test_a_burst_of_anger_does_not_weaken_the_evidence_of_the_next(manifest, angry):
+    calm, after_anger = (Driver(manifest).say(8, steady=True).say(n, "angry").say(3, steady=True) for n in (0, angry))
+    assert after_anger.evidence("angry", 0.7) > 0.9 * calm.evidence("angry", 0.7)
+
+
 def test_calm_speech_mends_a_reference_that_began_in_anger(manifest):
     assert Driver(manifest).say(6, "angry", 0.6).say(8).anger_in("angry") > 0.75
 

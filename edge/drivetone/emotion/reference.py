@@ -54,6 +54,7 @@ class Reference:
     def __init__(self, manifest: Manifest) -> None:
         self._variation, self._size = manifest.variation, len(manifest.labels)
         self._usual_voice = UsualVoice(manifest.variation, manifest.labels.index(manifest.calm_label))
+        self._calm_logits, self._is_anger = np.array(manifest.final.calm_logits), np.equal(manifest.labels, "angry")
         within = np.sqrt(np.diag(manifest.variation.within))
         self._others_spreads, self._stranger_spreads = _SPREAD_PRIOR * within, _STRANGER_SPREADS * within
         # A saved reference fits only the bundle that made it.
@@ -156,13 +157,18 @@ class Reference:
             [offset, (calm @ provisional + prior_weight * self._prior[1]) / (calm.sum() + prior_weight)]
         )
         self._calmness, self._noise_db = calmness, float(noise_db.mean())
-        self._spreads = self._spreads_of(logits[: -len(_LATEST_WEIGHTS)] - offset)
+        departures = logits[: -len(_LATEST_WEIGHTS)] - offset
+        self._spreads = self._spreads_of(departures[~self._sounds_angry(departures)])
         trusted = voices[: max(0, len(voices) - self._doubted)]
         if len(trusted) >= _SETTLED_UTTERANCES and (length := np.linalg.norm(voice := trusted.sum(axis=0))):
             self._voice = voice / length
 
+    def _sounds_angry(self, departures: Array) -> Array:
+        """Whether anger has the highest score."""
+        return self._is_anger[(departures + self._calm_logits).argmax(axis=-1)]
+
     def _spreads_of(self, departures: Array) -> Array:
-        """Clipped, so that an earlier burst of anger does not make the next one ordinary."""
+        """Clipped, so that one stray utterance does not widen them much."""
         prior = variances = self._others_spreads**2
         for _ in range(2):
             squares = np.minimum(departures**2, _SPREAD_CLIP**2 * variances).sum(axis=0)
