@@ -124,6 +124,14 @@ def test_another_voice_starts_a_new_reference_and_one_stray_utterance_does_not(m
     assert abs(ben.say(4).anger_in()) < 0.15
 
 
+def test_a_voice_that_anger_strains_is_no_new_driver_and_an_angry_sounding_stranger_is(manifest):
+    ana, cosine = Driver(manifest).say(8), manifest.variation.same_voice - 0.1
+    strained = Driver(manifest, voice=cosine * ANA + np.sqrt(1 - cosine**2) * BEN, reference=ana.reference)
+    assert strained.say(10, "angry").evidence("angry") > 3
+    ben = Driver(manifest, 0.6, BEN, reference=Driver(manifest).say(8).reference)
+    assert ben.say(6, steady=True).evidence() < 1
+
+
 def test_less_is_believed_of_a_voice_that_is_not_the_drivers(manifest):
     ana = Driver(manifest).say(8, steady=True)
     assert ana.anger_in("angry", 0.5) == pytest.approx(0.5, abs=0.01)

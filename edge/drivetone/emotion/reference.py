@@ -139,6 +139,8 @@ class Reference:
             return -1
         paused = self._has_paused or self._follows_a_pause(reading)
         needed = self._variation.same_voice_after_pause if paused else self._variation.same_voice
+        if self._sounds_angry(self.compare(reading).logits):  # a new reference would take that anger for usual
+            needed = self._variation.same_voice + _FOREIGN_COSINES[0]
         return needed - float(reading.voice @ self._voice)
 
     def _refit(self) -> None:
