@@ -32,8 +32,9 @@ def recogniser(lite_bundle):
     return lambda **settings: Recogniser(bundle, Emotion(**settings))
 
 
-def utterance(logits, hops=125, final=True, snr_db=10, seat_known=True, voice=0, seat_doubt=0):
-    span, outputs = Span(100, 100 + hops, 120 + hops, final), np.r_[logits, np.eye(VOICE_SIZE)[voice]][None]
+def utterance(logits, hops=125, final=True, snr_db=10, seat_known=True, voice=0, seat_doubt=0, start=100):
+    span = Span(start, start + hops, start + hops + 20, final)
+    outputs = np.r_[logits, np.eye(VOICE_SIZE)[voice]][None]
     return Utterance(span, seat_known, snr_db, 0, outputs.astype(np.float32), None, None, slice(0), 0.04, seat_doubt)
 
 
@@ -82,6 +83,25 @@ def test_speech_from_a_doubtful_seat_is_the_drivers_only_in_their_voice(recognis
     assert judge(utterance(ANGRY, seat_doubt=0.4, voice=1)) is None
     assert judge(utterance(ANGRY, seat_doubt=0.4)).label == "angry"
     assert judge(utterance(ANGRY, voice=1)).top_label == "angry"
+
+
+def test_a_promised_final_event_in_another_voice_from_a_doubtful_seat_is_uncertain(recogniser):
+    taught = recogniser()
+    for _ in range(3):
+        taught.judge(utterance(FAINTLY_CALM))
+    for voice, reason in ((1, "seat_in_doubt"), (0, None)):
+        assert taught.judge(utterance(ANGRY, final=False, voice=voice))
+        assert taught.judge(utterance(ANGRY, seat_doubt=0.4, voice=voice)).reason == reason
+        assert taught.has_just_learnt == (reason is None)
+
+
+@pytest.mark.parametrize("heard", [utterance(COUGH, start=900), utterance(ANGRY, seat_doubt=0.4, voice=1, start=900)])
+def test_a_dropped_utterance_promises_nothing_of_the_next(recogniser, heard):
+    judge = recogniser().judge
+    for _ in range(3):
+        judge(utterance(FAINTLY_CALM))
+    assert judge(utterance(ANGRY, final=False))
+    assert judge(heard) is None
 
 
 def test_a_cough_is_no_event_unless_a_provisional_one_must_be_closed(recogniser):

@@ -38,7 +38,8 @@ class Recogniser:
 
     def reset(self) -> None:
         self.reference.reset()
-        self._announced = self.has_just_learnt = False
+        self.has_just_learnt = False
+        self._announced_start: int | None = None  # of the utterance that is owed a final event
         self._prepared: dict[tuple[int, int], dict[Role, Array]] = {}
 
     def prepare(self, closing: Utterance) -> None:
@@ -52,17 +53,17 @@ class Recogniser:
     def judge(self, utterance: Utterance) -> EmotionEvent | None:
         """None for a sound without words or someone else's, unless a provisional event has promised a final one."""
         final, manifest = utterance.span.final, self._manifest
-        is_in_doubt = utterance.seat_doubt >= _SEAT_DOUBT and not self._announced and self.reference.knows_voice
-        if is_in_doubt and not final:
+        is_announced = utterance.span.start == self._announced_start
+        if self._needs_the_voice(utterance) and not (final or is_announced):
             return None
         calibration = manifest.final if final else manifest.provisional
         outputs = self._prepared.pop(utterance.span[:2], None) or self._outputs(utterance, calibration)
         heard = blend(calibration, outputs)
-        if heard.wordless >= _WORDLESS_SURE and not (final and self._announced):
+        if heard.wordless >= _WORDLESS_SURE and not (final and is_announced):
             return None
-        if is_in_doubt and not self.reference.could_be_driver(heard.voice):
+        if self._is_anothers(utterance, heard) and not is_announced:
             return None
-        self._announced = not final
+        self._announced_start = None if final else utterance.span.start
 
         is_driver = utterance.seat_known or self._settings.trust_unverified
         reference = self.reference if is_driver else self._no_reference
@@ -81,6 +82,14 @@ class Recogniser:
             evidence = {label: min(value, 0) for label, value in evidence.items()}
         return replace(event, arousal=arousal, valence=valence, evidence=evidence)
 
+    def _needs_the_voice(self, utterance: Utterance) -> bool:
+        return utterance.seat_doubt >= _SEAT_DOUBT and self.reference.knows_voice
+
+    def _is_anothers(self, utterance: Utterance, heard: Blend) -> bool:
+        """Only a final utterance's voice is comparable with the driver's."""
+        is_decidable = utterance.span.final and self._needs_the_voice(utterance)
+        return is_decidable and not self.reference.could_be_driver(heard.voice)
+
     def _event(self, utterance: Utterance, calibration: Calibration, heard: Blend, logits: Array) -> EmotionEvent:
         start, end, at, final = utterance.span
         scores = softmax(logits + np.array(calibration.calm_logits))
@@ -95,7 +104,9 @@ class Recogniser:
             reason = "too_short"
         elif utterance.snr_db < self._settings.min_snr_db:
             reason = "too_noisy"
-        elif utterance.seat_doubt >= _FIRST_SEAT_DOUBT and not self.reference.knows_voice:
+        elif self._is_anothers(utterance, heard) or (
+            utterance.seat_doubt >= _FIRST_SEAT_DOUBT and not self.reference.knows_voice
+        ):
             reason = "seat_in_doubt"
         elif confidence < (calibration.calm_confidence if calm else calibration.emotion_confidence):
             reason = "ambiguous"
