@@ -71,7 +71,9 @@ class Roster:
         return self._guard.take_notices()
 
     def _identify(self, utterance: Utterance, event: EmotionEvent) -> Naming | None:
-        if not self._matcher or (self._name in self._drivers and event.top_label in _VOICE_ALTERING):
+        if not self._matcher or event.reason == "seat_in_doubt":
+            return None
+        if self._name in self._drivers and event.top_label in _VOICE_ALTERING:
             return None
         match = self._matcher.process(self._embedder(utterance), utterance.speech_s, utterance.snr_db)
         if match is None:
