@@ -8,6 +8,7 @@ from drivetone.events import AlertEvent, EmotionEvent, Event, HealthEvent, Ident
 
 _ACTIVITIES = {"listening": "active", "rate_refused": "active", "paused": "paused"}
 _DRIVER_FORGOTTEN = ("new_driver", "suspended", "drivers_loaded", "identity_failed", "settings_changed")
+_MOODLESS = ("whispered", "seat_in_doubt")  # a calm whisper reads as agitated and displeased
 _MOOD_MEMORY_S = 10  # of speech
 _MOOD_LIFE_S = 60  # of audio without any
 
@@ -49,13 +50,15 @@ class CurrentState:
             case AlertEvent():
                 self.alert = event if event.state == "raised" else None
             case IdentityEvent():
+                if self.identity:  # any after the first is a change
+                    self._mood = None
                 self.identity = event
             case HealthEvent():
                 self._apply_health(event)
 
     def _note_driver_speech(self, event: EmotionEvent) -> None:
         self.driver_speech_s += event.end - event.start
-        if event.arousal is None or event.valence is None:
+        if event.arousal is None or event.valence is None or event.reason in _MOODLESS:
             return
         before = self.mood_at(event.start) or Mood(0, 0, 0, 0)
         new = -math.expm1(-(event.end - event.start) / _MOOD_MEMORY_S)

@@ -3,7 +3,7 @@
 import pytest
 
 from drivetone.current_state import CurrentState
-from drivetone.events import AlertEvent, IdentityEvent, notice
+from drivetone.events import AlertEvent, EmotionEvent, IdentityEvent, notice
 
 NAMED = IdentityEvent(1, "Zoë", 0.6, "driver")
 
@@ -43,3 +43,17 @@ def test_an_alert_stands_until_it_is_cleared():
     raised = AlertEvent("raised", "angry", 1)
     assert after(raised, NAMED).alert == raised
     assert after(raised, AlertEvent("cleared", "angry", 2, "paused")).alert is None
+
+
+def said(arousal, reason=None):
+    return EmotionEvent(0, 2, 2, True, "uncertain", 1, {"angry": 1}, "driver", 9, reason, arousal, -arousal)
+
+
+@pytest.mark.parametrize("reason", ["not_speech", "whispered", "seat_in_doubt"])
+def test_the_mood_is_only_of_the_drivers_own_voice(reason):
+    assert after(said(0.1, "ambiguous"), said(0.9, reason)).mood_at(2)[:2] == pytest.approx((0.1, -0.1))
+
+
+def test_the_mood_outlasts_a_first_naming_and_not_a_change_of_driver():
+    assert after(said(0.9), NAMED).mood_at(2).arousal == pytest.approx(0.9)
+    assert after(said(0.9), NAMED, IdentityEvent(2, "Ann", 0.6, "driver")).mood_at(2) is None
