@@ -13,6 +13,7 @@ LABELS = ("angry", "fear", "happy", "neutral")
 UTTERANCES = {
     "A": ("angry", (1, 0, 0, 0), (5, 0), 2, None),
     "a": ("angry", (1, 0, 0, 0), (5, 0), 0.6, None),
+    "U": ("angry", (0.996, 0, 0, 0.004), (5, 0), 2, None),
     "F": ("fear", (0, 1, 0, 0), (0, 5), 2, None),
     "P": ("angry", (0.9, 0, 0, 0.1), (5, 0), 2, None),
     "f": ("fear", (0.3, 0.6, 0, 0.1), (1.4, 3), 2, None),
@@ -98,6 +99,8 @@ def test_settings_choose_labels_and_evidence():
     assert story("AAAA", labels=()) == []
     assert story("AAAA", raise_utterances=3) == ["angry 8"]
     assert story("PPPP", raise_score=0.95) == []
+    assert story("UU") == ["angry 4"]
+    assert story("UU", raise_score=0.999) == []
     assert story("cccc", lasting_labels=()) == []
 
 
@@ -117,6 +120,14 @@ def test_clear_gives_its_reason_and_forgets_the_evidence():
     assert [(alert.state, alert.reason) for alert in policy.clear(5, "shutdown")] == [("cleared", "shutdown")]
     assert policy.clear(5, "shutdown") == []
     assert play("..A", policy) == []
+
+
+@pytest.mark.parametrize(("reason", "alerts"), [("new_driver", 1), ("suspended", 1), ("overflow", 0)])
+def test_a_cool_down_ends_with_the_drive(reason, alerts):
+    policy = AlertPolicy(Alerts(), LABELS)
+    play("AAnn", policy)
+    policy.clear(13, reason)
+    assert len(play("....AA", policy)) == alerts
 
 
 def test_a_label_that_the_bundle_lacks_is_refused():

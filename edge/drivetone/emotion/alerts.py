@@ -18,6 +18,7 @@ _CLEAR_SCORE = 0.5  # what a label needs if it is not among `lasting_labels`
 _JOY_KEPT = 0.3  # of the evidence for joy, from one utterance to the next
 _PLAIN_JOY = 1  # more than this holds an alert back
 _MOST_REMEMBERED = 100
+_NEW_DRIVE = ("new_driver", "suspended")
 
 
 class AlertPolicy:
@@ -74,6 +75,8 @@ class AlertPolicy:
     def clear(self, now_s: float, reason: str) -> list[AlertEvent]:
         """End any alert and forget the evidence, because the driver is no longer being heard."""
         self._recent.clear()
+        if reason in _NEW_DRIVE:
+            self._cleared_s.clear()
         return self._cleared(now_s, reason)
 
     def _cleared(self, now_s: float, reason: str) -> list[AlertEvent]:
@@ -90,7 +93,7 @@ class AlertPolicy:
         return max(((event.evidence or {}).get(name, 0) for name in joys), default=0)
 
     def _step(self, label: str, event: EmotionEvent) -> float:
-        if event.scores[label] >= _UNMISTAKABLE_SCORE:
+        if event.scores[label] >= max(_UNMISTAKABLE_SCORE, self._settings.raise_score):
             return _NEEDED_EACH + 1e-9
         step = min(max((event.evidence or {}).get(label, 0) - self._ordinary, -_MOST_AGAINST), _MOST_FOR)
         least_score = max(self._settings.raise_score, 0 if label in self._settings.lasting_labels else _CLEAR_SCORE)
