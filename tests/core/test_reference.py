@@ -66,6 +66,12 @@ def test_anger_after_calm_speech_never_becomes_usual(manifest, calm, angry):
     assert Driver(manifest).say(calm).say(angry, "angry").anger_in("angry") > 0.75
 
 
+@pytest.mark.parametrize("angry", [4, 8, 30])
+def test_a_burst_of_anger_does_not_weaken_the_evidence_of_the_next(manifest, angry):
+    calm, after_anger = (Driver(manifest).say(8, steady=True).say(n, "angry").say(3, steady=True) for n in (0, angry))
+    assert after_anger.evidence("angry", 0.7) > 0.9 * calm.evidence("angry", 0.7)
+
+
 def test_calm_speech_mends_a_reference_that_began_in_anger(manifest):
     assert Driver(manifest).say(6, "angry", 0.6).say(8).anger_in("angry") > 0.75
 
@@ -116,6 +122,14 @@ def test_another_voice_starts_a_new_reference_and_one_stray_utterance_does_not(m
     ben.say(1)
     assert abs(ana.say(2).anger_in()) < 0.1
     assert abs(ben.say(4).anger_in()) < 0.15
+
+
+def test_a_voice_that_anger_strains_is_no_new_driver_and_an_angry_sounding_stranger_is(manifest):
+    ana, cosine = Driver(manifest).say(8), manifest.variation.same_voice - 0.1
+    strained = Driver(manifest, voice=cosine * ANA + np.sqrt(1 - cosine**2) * BEN, reference=ana.reference)
+    assert strained.say(10, "angry").evidence("angry") > 3
+    ben = Driver(manifest, 0.6, BEN, reference=Driver(manifest).say(8).reference)
+    assert ben.say(6, steady=True).evidence() < 1
 
 
 def test_less_is_believed_of_a_voice_that_is_not_the_drivers(manifest):
