@@ -8,7 +8,6 @@ from drivetone.events import AlertEvent, EmotionEvent, Event, HealthEvent, Ident
 
 _ACTIVITIES = {"listening": "active", "rate_refused": "active", "paused": "paused"}
 _DRIVER_FORGOTTEN = ("new_driver", "suspended", "drivers_loaded", "identity_failed", "settings_changed")
-_MOODLESS = ("whispered", "seat_in_doubt")  # a calm whisper reads as agitated and displeased
 _MOOD_MEMORY_S = 10  # of speech
 _MOOD_LIFE_S = 60  # of audio without any
 
@@ -58,13 +57,13 @@ class CurrentState:
 
     def _note_driver_speech(self, event: EmotionEvent) -> None:
         self.driver_speech_s += event.end - event.start
-        if event.arousal is None or event.valence is None or event.reason in _MOODLESS:
+        if not event.mood:
             return
         before = self.mood_at(event.start) or Mood(0, 0, 0, 0)
         new = -math.expm1(-(event.end - event.start) / _MOOD_MEMORY_S)
         weight = before.weight * (1 - new) + new
-        arousal = before.arousal + (event.arousal - before.arousal) * new / weight
-        valence = before.valence + (event.valence - before.valence) * new / weight
+        arousal = before.arousal + (event.mood[0] - before.arousal) * new / weight
+        valence = before.valence + (event.mood[1] - before.valence) * new / weight
         self._mood = Mood(arousal, valence, weight, event.at)
 
     def _apply_health(self, event: HealthEvent) -> None:

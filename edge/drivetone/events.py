@@ -49,6 +49,13 @@ class EmotionEvent(_Event):
         """A whole utterance that is taken for words."""
         return self.final and self.reason != "not_speech"
 
+    @property
+    def mood(self) -> tuple[float, float] | None:
+        """Arousal and valence, where they speak for the driver. A calm whisper reads as agitated and displeased."""
+        if self.arousal is None or self.valence is None or self.reason in ("whispered", "seat_in_doubt"):
+            return None
+        return self.arousal, self.valence
+
 
 @dataclass(frozen=True)
 class AlertEvent(_Event):

@@ -143,6 +143,7 @@ class Pipeline:
     def forget_driver(self) -> None:
         """Forget who drives and how they sound: after a suspend, or when someone else takes the wheel."""
         self._recogniser.reference.reset()
+        self._policy.forget_driver()
         if self._roster:
             self._roster.reset()
 

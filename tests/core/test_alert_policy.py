@@ -122,12 +122,13 @@ def test_clear_gives_its_reason_and_forgets_the_evidence():
     assert play("..A", policy) == []
 
 
-@pytest.mark.parametrize(("reason", "alerts"), [("new_driver", 1), ("suspended", 1), ("overflow", 0)])
-def test_a_cool_down_ends_with_the_drive(reason, alerts):
-    policy = AlertPolicy(Alerts(), LABELS)
-    play("AAnn", policy)
-    policy.clear(13, reason)
-    assert len(play("....AA", policy)) == alerts
+@pytest.mark.parametrize(("first", "second"), [("AAnn", "....AA"), ("A", ".A")])
+def test_neither_a_cool_down_nor_evidence_passes_to_the_next_driver(first, second):
+    same, changed = AlertPolicy(Alerts(), LABELS), AlertPolicy(Alerts(), LABELS)
+    for policy in (same, changed):
+        play(first, policy)
+    changed.forget_driver()
+    assert play(second, changed) == play(second, AlertPolicy(Alerts(), LABELS)) != play(second, same)
 
 
 def test_a_label_that_the_bundle_lacks_is_refused():

@@ -21,11 +21,18 @@ def said(start, length_s, label="angry", arousal=0.0, attribution="driver", reas
     return EmotionEvent(start, end, end, final, label, 1, {label: 1}, attribution, 9, reason, arousal, -arousal)
 
 
+@pytest.mark.parametrize("reason", ["whispered", "seat_in_doubt"])
+def test_a_whisper_or_a_doubtful_seat_gives_the_trip_no_arousal(reason):
+    trip = Trip(0)
+    trip.count_event(said(1, 2, "uncertain", 0.7, reason=reason))
+    assert trip.summary(10, "request").arousal_over_time == [None]
+
+
 def test_only_the_drivers_words_are_summed():
     trip = Trip(100)
     trip.count_event(said(110, 1, "neutral", -0.4))
     trip.count_event(said(120, 3, "angry", 0.8))
-    trip.count_event(said(230, 4, "uncertain", 0.1, reason="whispered"))
+    trip.count_event(said(230, 4, "uncertain", 0.1, reason="ambiguous"))
     for others in ({"final": False}, {"attribution": "unverified"}, {"reason": "not_speech"}):
         trip.count_event(said(170, 2, **others))
     trip.count_event(AlertEvent("raised", "angry", 123))

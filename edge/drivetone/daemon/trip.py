@@ -27,9 +27,9 @@ class Trip:
             length_s = event.end - event.start
             self._utterances += 1
             self._speech_s[event.label] = self._speech_s.get(event.label, 0) + length_s
-            if event.arousal is not None:
+            if event.mood:
                 step = self._step_at(event.start)
-                self._arousal[step] += event.arousal * length_s, length_s
+                self._arousal[step] += event.mood[0] * length_s, length_s
 
     def summary(self, at_s: float, reason: str) -> SummaryEvent:
         steps, speech_s = self._step_at(at_s) + 1, sum(self._speech_s.values())

@@ -18,7 +18,6 @@ _CLEAR_SCORE = 0.5  # what a label needs if it is not among `lasting_labels`
 _JOY_KEPT = 0.3  # of the evidence for joy, from one utterance to the next
 _PLAIN_JOY = 1  # more than this holds an alert back
 _MOST_REMEMBERED = 100
-_NEW_DRIVE = ("new_driver", "suspended")
 
 
 class AlertPolicy:
@@ -75,9 +74,12 @@ class AlertPolicy:
     def clear(self, now_s: float, reason: str) -> list[AlertEvent]:
         """End any alert and forget the evidence, because the driver is no longer being heard."""
         self._recent.clear()
-        if reason in _NEW_DRIVE:
-            self._cleared_s.clear()
         return self._cleared(now_s, reason)
+
+    def forget_driver(self) -> None:
+        """Their evidence and cool-downs are not the next driver's. A standing alert ends as any other does."""
+        self._recent.clear()
+        self._cleared_s.clear()
 
     def _cleared(self, now_s: float, reason: str) -> list[AlertEvent]:
         label, self.standing = self.standing, None
