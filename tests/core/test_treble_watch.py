@@ -58,9 +58,18 @@ def test_a_covered_microphone_is_named_until_it_is_clear(road, reports, channel)
     assert reports(audio, pieces=701, channels=(1, 0)) == [fault, relief]
 
 
-def test_unlike_gains_and_wind_on_one_capsule_are_no_fault(road, reports):
+@pytest.mark.parametrize("channel", [0, 1])
+def test_a_gain_that_would_hide_the_driver_is_named_until_it_is_mended(road, reports, channel):
+    weak = road.copy()
+    weak[:, channel] *= 0.2
+    fault, relief = reports(np.concatenate([weak, road]))
+    assert (fault.status, fault.reason, relief.status) == ("degraded", "gain_uneven", "ok")
+    assert fault.detail.startswith(f"channel {channel} is 1")
+
+
+def test_slightly_unlike_gains_and_wind_on_one_capsule_are_no_fault(road, reports):
     wind = signal.sosfilt(
         signal.butter(4, 400, fs=SAMPLE_RATE_HZ, output="sos"), np.random.default_rng(1).normal(0, 0.9, len(road))
     )
-    assert not reports(road * np.float32([1, 0.16]))
+    assert not reports(road * np.float32([1, 0.5]))
     assert not reports(road + np.outer(wind, [1, 0]))

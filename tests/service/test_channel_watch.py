@@ -33,6 +33,7 @@ NOISES = {
     "pink": lambda rng: coloured(rng, -0.5),
     "brown": lambda rng: coloured(rng, -1),
     "hum": lambda rng: signal.sawtooth(2 * np.pi * 50 * TIME_S) + rng.normal(0, 0.01, LENGTH),
+    "whine": lambda rng: np.sin(2 * np.pi * (300 * TIME_S - 100 * np.cos(TIME_S))) + rng.normal(0, 0.01, LENGTH),
     "crackle": lambda rng: rng.standard_normal(LENGTH) * (0.03 + np.repeat(rng.random(LENGTH // 160) < 0.05, 160)),
 }
 
@@ -89,6 +90,12 @@ def test_either_a_voice_or_the_road_shows_the_polarity(drive, spacing_m, sound):
     assert conditions(pair * [1, -1], spacing_m)[-1] is Condition.REVERSED
 
 
+def test_a_spacing_that_the_calibration_contradicts_does_not_hide_a_reversal(drive):
+    late_us = delay_us(0.7, 35)
+    pair = with_own_noise(arriving(drive[:, 0], late_us) * [1, -1])
+    assert ChannelWatch(0.06, late_us).process(pair)[-1].condition is Condition.REVERSED
+
+
 def test_mended_wiring_is_left_alone_again(drive):
     pair = np.concatenate([drive * [1, -1], drive])
     last = ChannelWatch().process(with_own_noise(pair))[-1]
@@ -129,6 +136,16 @@ def test_the_channel_that_misses_the_voice_is_named(drive, noise, level, channel
     pair, fault = drive.copy(), NOISES[noise](np.random.default_rng(0))
     pair[:, channel] = np.clip(level * fault / fault.std(), -1, 1)
     assert [found.faulty_channel for found in conditions(pair) if found is not Condition.GOOD] == [channel]
+
+
+def test_a_microphone_in_a_tones_node_is_not_dead():
+    tone = 0.3 * np.sin(2 * np.pi * 1200 * TIME_S) * (TIME_S > 3)
+    assert conditions(road(0.06, 0.01) + np.outer(tone, [0.01, 1]), 0.06) == [Condition.GOOD]
+
+
+def test_a_gain_so_high_that_it_clips_is_not_reported_anew_in_each_lull():
+    pair = road(0.06, 0.03) * np.where(TIME_S % 4 < 2, 1, 0.1)[:, None] * [1, 40]
+    assert conditions(np.clip(pair, -0.99, 0.99), 0.06) == [Condition.GOOD, Condition.SECOND_CLIPPED]
 
 
 @settings(max_examples=10)

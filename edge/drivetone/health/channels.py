@@ -4,11 +4,15 @@ from enum import Enum
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from drivetone.dsp import STEP_SAMPLES, Array
-from drivetone.health.low_band import LowBandAnalyser
+from drivetone.health.low_band import FIRST_POWER, SECOND_POWER, LowBandAnalyser
 from drivetone.health.polarity import PolarityWatch
 from drivetone.health.screening import Screen, Symptom
 from drivetone.health.sharing import FIRST_DEAF, SECOND_DEAF, SHARED, SharingWatch
+
+_BROADLY_WEAKER = 20  # a ratio of the channels' powers, in half of the bins
 
 
 class Condition(Enum):
@@ -39,6 +43,9 @@ class Condition(Enum):
         if self.faulty_channel is not None:
             return 1 - self.faulty_channel
         return 0 if self is Condition.IDENTICAL else None
+
+
+_DEAD = (Condition.FIRST_DEAD, Condition.SECOND_DEAD)
 
 
 class Stretch(NamedTuple):
@@ -72,12 +79,22 @@ class ChannelWatch:
             self._candidate = self._condition  # as nearly always, nothing has changed
             return [self._stretch(clean)]
         for step, seen in enumerate(readings):
-            condition = self._held(seen)
+            is_excused = seen in _DEAD and self._is_excused(seen, symptoms[step], low_band.cells[step])
+            condition = self._held(None if is_excused else seen)
             if condition is not self._condition or reversals[step] != self.is_reversed:
                 if step > start:
                     stretches.append(self._stretch(clean[start * STEP_SAMPLES : step * STEP_SAMPLES]))
                 self._condition, self.is_reversed, start = condition, reversals[step], step
         return [*stretches, self._stretch(clean[start * STEP_SAMPLES :])] if len(clean) else []
+
+    def _is_excused(self, seen: Condition | None, symptom: int, cells: Array) -> bool:
+        """A faint channel is not dead if the other is blamed for being loud, or if it only lies in a tone's node."""
+        if seen is self._condition or symptom not in (Symptom.FIRST_FAINT, Symptom.SECOND_FAINT):
+            return False
+        if self._condition.reason in ("channel_clipped", "channel_static"):
+            return True
+        ratio = np.median(cells[FIRST_POWER] / cells[SECOND_POWER])
+        return bool(1 / _BROADLY_WEAKER < ratio < _BROADLY_WEAKER)
 
     def _held(self, seen: Condition | None) -> Condition:
         """The condition after one more step."""

@@ -5,13 +5,14 @@ from drivetone.events import HealthEvent
 from drivetone.health.channels import Condition
 
 REVERSED_DETAIL = "one microphone's polarity is reversed, which is corrected after a few seconds; swap its two wires"
+OFFSET_DETAIL = "the input has a large DC offset, which is removed but leaves less headroom; check the wiring"
 _DETAILS = {
     "one_microphone": "the seat is unknown with one channel; connect two",
     "no_geometry": "the seat is unknown; set microphones.spacing_m and driver_azimuth_deg, or driver_delay_us",
     "identical_channels": "both channels carry one signal, so the seat is unknown; capture in stereo",
     "no_signal": "the input is digital silence; unmute it, or choose another device",
     "invalid_samples": "the input holds NaN or infinite samples; check its sample format",
-    "dc_offset": "the input has a large DC offset, which is removed but leaves less headroom; check the wiring",
+    "dc_offset": OFFSET_DETAIL,
     "reversed_polarity": REVERSED_DETAIL,
 }
 

@@ -24,6 +24,7 @@ _MEDIAN_STEP = np.float32(1.15)  # the background follows each bin's median at 1
 _MEAN_OVER_MEDIAN = np.float32(1 / np.log(2))  # of the power of noise in one bin
 _FIRST_VOICE_BIN = int(np.searchsorted(BIN_HZ, 180))
 _RISEN, _MOST_RISE, _LEAST_RISEN_BINS = 6, 100, 4  # the first two are powers over the background
+_SWELL = 1.25  # the same for all bins together, as a whine that glides only moves its power from bin to bin
 _LEAST_ANSWER = 0.25  # the share of the other's rise that a good microphone is expected to show, at least
 _SHORTEST_PERIOD, _LONGEST_PERIOD = LOW_RATE_HZ // 400, LOW_RATE_HZ // 70
 _VOICED = 0.62  # its normalised autocorrelation
@@ -34,6 +35,7 @@ _STATE = np.dtype(
     [
         ("phases", np.float32, (2, BIN_COUNT)),
         ("medians", np.float32, (2, BIN_COUNT)),
+        ("median_totals", np.float32, (2,)),
         ("previous", np.float32, (2, LOW_SAMPLES)),
         ("doubts", np.float64, (2,)),
         ("apart_steps", np.int64),
@@ -66,9 +68,11 @@ def _follow(audio: Array, cells: Array, states: Array) -> Array:
             doubts[:] = 0
             continue
         state["apart_steps"] += 1  # the background is learnt anew, so that a fault's own onset is not taken for a voice
+        swells = _swells(cells[step], state["median_totals"], state["apart_steps"])
         for side in range(2 if state["apart_steps"] > _LEARNING_STEPS else 0):
-            evidence = _missed(cells[step, 1 - side], medians[1 - side], cells[step, side], medians[side])
-            if evidence and not _is_voiced(previous[1 - side], audio[step, 1 - side]):
+            most_heard = np.inf if swells[side] else _RISEN
+            evidence = _missed(cells[step, 1 - side], medians[1 - side], cells[step, side], medians[side], most_heard)
+            if evidence and not (swells[1 - side] and _is_voiced(previous[1 - side], audio[step, 1 - side])):
                 evidence = 0
             is_blamed = state["verdict"] == FIRST_DEAF + side
             doubts[side] = min(max(doubts[side] * (1 if is_blamed else _DOUBT_KEPT) + evidence, 0), _MOST_DOUBT)
@@ -114,16 +118,30 @@ def _learn_background(powers: Array, medians: Array, steps: int) -> None:
 
 
 @kernel
-def _missed(powers: Array, medians: Array, other_powers: Array, other_medians: Array) -> float:
+def _swells(powers: Array, medians: Array, steps: int) -> tuple[bool, bool]:
+    """Whether each channel is louder than it usually is. `medians` follows that."""
+    first, second = sum(powers[0, _FIRST_VOICE_BIN:]), sum(powers[1, _FIRST_VOICE_BIN:])
+    for side, total in enumerate((first, second)):
+        if steps <= _LEARNING_STEPS:
+            share = 1 / steps
+            medians[side] = (1 - share) * medians[side] + share * total
+        else:
+            medians[side] *= _MEDIAN_STEP if total > medians[side] else 1 / _MEDIAN_STEP
+    return first > _SWELL * medians[0], second > _SWELL * medians[1]
+
+
+@kernel
+def _missed(powers: Array, medians: Array, other_powers: Array, other_medians: Array, most_heard: float) -> float:
     """How much likelier it is that the other channel missed what rose in this one than that it heard a little of it.
 
     The power in a bin is taken to be exponentially distributed about the background, or about that plus the answer.
+    `most_heard` limits what one bin of the other channel counts for, as a whine may happen to cross it.
     """
     evidence, risen_bins = 0.0, 0
     for k in range(_FIRST_VOICE_BIN, BIN_COUNT):
         if powers[k] > _RISEN * _MEAN_OVER_MEDIAN * medians[k]:
             answer = _LEAST_ANSWER * min(powers[k] / (_MEAN_OVER_MEDIAN * medians[k]), _MOST_RISE)
-            heard = other_powers[k] / (_MEAN_OVER_MEDIAN * other_medians[k])
+            heard = min(other_powers[k] / (_MEAN_OVER_MEDIAN * other_medians[k]), most_heard)
             evidence += np.log(1 + answer) - heard * answer / (1 + answer)
             risen_bins += 1
     return min(max(evidence, -_MOST_IN_A_STEP), _MOST_IN_A_STEP) if risen_bins >= _LEAST_RISEN_BINS else 0.0
