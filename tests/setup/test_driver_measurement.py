@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 import pytest
+from scipy import signal
 
 from drivetone import demo
 from drivetone.config import Config
@@ -15,6 +16,7 @@ from drivetone.setup.hearing import checked_pair
 from drivetone.setup.sample import Sample
 from drivetone.store.calibration import save_calibration
 from drivetone.store.state import save_paused
+from drivetone_export.evaluation.staging import through_vorbis
 from drivetone_export.scenes.cabin import simulate_cabin
 
 WITH_REFERENCE = Config(playback={"channels": [2]})
@@ -114,6 +116,36 @@ def test_doctor_says_what_it_cannot_know(seat, driver):
 def test_doctor_warns_of_a_reversed_pair(driver):
     finding = checks.channels(Config(), checked_pair(sample(driver * [-1, 1]), Config()))
     assert finding.is_warning and "polarity" in finding.text
+
+
+def test_a_dc_offset_only_warns(measure, driver):
+    found = measure(driver + 0.2)
+    assert found.direction.delay_us == measure(driver).direction.delay_us and "DC offset" in found.warnings[0]
+    finding = checks.channels(Config(), checked_pair(sample(driver + 0.2), Config()))
+    assert finding.is_warning and "DC offset" in finding.text
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda pair: np.c_[pair[:, 0], signal.lfilter([0.14], [1, -0.86], pair[:, 1])], "channel 1 has .* treble"),
+        (lambda pair: pair * [1, 0.15], "channel 1 is .* weaker"),
+        (through_vorbis, "lossy codec"),
+        (lambda pair: np.c_[pair[:, 0], np.roll(pair[:, 1], 160)], "channel 1 comes 10 ms after channel 0"),
+        (lambda pair: np.c_[np.roll(pair[:, 0], 512), pair[:, 1]], "channel 0 comes 32 ms after channel 1"),
+    ],
+)
+def test_a_pair_that_cannot_place_a_voice_is_blamed_and_not_the_radio(measure, driver, spoil, cause):
+    with pytest.raises(DrivetoneError, match=cause):
+        measure(spoil(driver))
+    with pytest.raises(DrivetoneError, match=cause):
+        checks.channels(Config(), checked_pair(sample(spoil(driver)), Config()))
+
+
+def test_a_spacing_that_the_delay_contradicts_is_not_believed(measure, seat, driver):
+    wide = np.c_[driver[:, 0], np.roll(driver[:, 1], 16)]
+    assert "spacing_m" in measure(wide, Config(microphones={"spacing_m": 0.06})).warnings[0]
+    assert "too far" in seat(wide, spacing_m=0.06, driver_delay_us=-400).text
 
 
 @pytest.mark.parametrize("risk", [None, "cabin audio could reach swap"])

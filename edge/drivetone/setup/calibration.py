@@ -5,7 +5,7 @@ from typing import NamedTuple
 from drivetone.config import Config, Microphones
 from drivetone.errors import DrivetoneError
 from drivetone.features.binaural import delay_us
-from drivetone.health.report import REVERSED_DETAIL
+from drivetone.health.spacing import believed_spacing_m
 from drivetone.inference.runtime import Network
 from drivetone.setup.direction import BROADSIDE_US, Direction, find_direction, speech_hops
 from drivetone.setup.hearing import checked_pair
@@ -29,7 +29,12 @@ def measure_driver(sample: Sample, config: Config, mask_network: Network) -> Mea
         raise DrivetoneError(f"{sample.source}: {hearing.fault.detail}")
     found = find_direction(hearing.pair, speech_hops(hearing.pair, mask_network))
 
-    warnings, configured_us = [REVERSED_DETAIL] if hearing.is_reversed else [], microphones.delay_us
+    warnings, configured_us = hearing.mended.copy(), microphones.delay_us
+    if believed_spacing_m(microphones.spacing_m, found.delay_us) != microphones.spacing_m:
+        warnings.append(
+            f"that delay is too long for microphones {microphones.spacing_m:g} m apart, so microphones.spacing_m is "
+            "wrong or one channel comes late"
+        )
     if not _is_broadside(found.delay_us, microphones):
         if found.delay_us * (configured_us or 0) < 0:
             warnings.append("that is the other side from the configured one, so the wiring or the profile is mirrored")

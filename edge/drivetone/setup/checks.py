@@ -8,7 +8,6 @@ import numpy as np
 from drivetone.capture.microphone import portaudio
 from drivetone.config import Config
 from drivetone.errors import DrivetoneError
-from drivetone.health.report import REVERSED_DETAIL
 from drivetone.identity.embedder import Embedder
 from drivetone.inference.bundle import Bundle
 from drivetone.inference.golden import check_golden
@@ -74,8 +73,8 @@ def channels(config: Config, hearing: Hearing) -> Finding:
         if fault.reason == "one_microphone" and config.microphones.channels:  # chosen, so not a fault
             return Finding(str(fault.detail), True)
         raise DrivetoneError(str(fault.detail))
-    if hearing.is_reversed:
-        return Finding(REVERSED_DETAIL, True)
+    if hearing.mended:
+        return Finding(". Also, ".join(hearing.mended), True)
     if not hearing.has_shared_sound:
         return Finding("they shared no sound, so either may be only hiss or reversed; run this again and talk", True)
     return Finding("two live, distinct channels")

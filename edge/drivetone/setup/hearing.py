@@ -10,15 +10,19 @@ from drivetone.dsp.intake import Intake
 from drivetone.echo.canceller import EchoCanceller
 from drivetone.events import HealthEvent
 from drivetone.health.channels import ChannelWatch, Condition
-from drivetone.health.report import ChannelReport
+from drivetone.health.report import OFFSET_DETAIL, REVERSED_DETAIL, ChannelReport
 from drivetone.health.screening import Screen
+from drivetone.health.treble import treble_fault
 from drivetone.setup.sample import Sample
+from drivetone.setup.skew import skew_fault
+
+_MENDED = (Condition.REVERSED, Condition.DC_OFFSET)
 
 
 class Hearing(NamedTuple):
     pair: Array  # (samples, 2) at 16 kHz
-    fault: HealthEvent | None  # the first that the daemon would report, other than a reversal
-    is_reversed: bool
+    fault: HealthEvent | None  # the first that the daemon cannot mend
+    mended: list[str]  # what it does mend
     has_shared_sound: bool
 
 
@@ -32,14 +36,17 @@ def checked_pair(sample: Sample, config: Config) -> Hearing:
 
     watch = ChannelWatch(microphones.spacing_m, microphones.delay_us)
     report = ChannelReport(Microphones(driver_delay_us=0, channels=microphones.channels))
-    conditions = [condition for condition, _ in watch.process(raw) if condition is not Condition.REVERSED]
-    fault = next(filter(None, (report.change(condition, intake.is_mono, 0) for condition in conditions)), None)
+    conditions = [condition for condition, _ in watch.process(raw)]
+    changes = (report.change(condition, intake.is_mono, 0) for condition in conditions if condition not in _MENDED)
+    mended = [OFFSET_DETAIL] if Condition.DC_OFFSET in conditions else []
 
     pair, _ = Screen().process(raw)
+    fault = skew_fault(pair, microphones) or next(filter(None, changes), None) or treble_fault(pair, microphones)
     if watch.is_reversed:  # from the start, where the daemon has to wait for the evidence
         pair[:, 1] *= -1
+        mended.append(REVERSED_DETAIL)
     if playback:
         canceller = EchoCanceller(len(playback))
         canceller.process(pair, reference)  # to learn the cabin, so that the first seconds are as clean as the last
         pair = canceller.process(pair, reference)
-    return Hearing(pair, fault, watch.is_reversed, watch.has_shared_sound)
+    return Hearing(pair, fault, mended, watch.has_shared_sound)
