@@ -47,17 +47,14 @@ def test_every_item_is_guessed_in_its_place_without_its_group(seed):
     assert list(held_out(deal(groups, 4, rng), guess)) == list(range(60))
 
 
-def test_a_drawn_split_has_the_papers_sizes_and_even_emotions():
-    rng, languages = np.random.default_rng(0), np.repeat(LANGUAGES, 300)
-    emotions = rng.choice(EMOTIONS, 900, p=(0.6, 0.2, 0.2))
+def test_a_drawn_split_has_the_papers_sizes_for_each_emotion():
+    rng, languages = np.random.default_rng(0), np.repeat(LANGUAGES, 600)
+    emotions = rng.choice(EMOTIONS, 1800, p=(0.6, 0.2, 0.2))
     train, test = drawn_split(Corpus(None, emotions, None, languages), rng)
     assert not (train & test).any()
-    assert [(train[languages == own].sum(), test[languages == own].sum()) for own in LANGUAGES] == [
-        (61, 30),
-        (48, 23),
-        (61, 30),
-    ]
-    assert all(np.ptp(np.unique(emotions[test & (languages == own)], return_counts=True)[1]) <= 1 for own in LANGUAGES)
+    for emotion in EMOTIONS:
+        owns = [(languages == language) & (emotions == emotion) for language in LANGUAGES]
+        assert [(train[own].sum(), test[own].sum()) for own in owns] == [(61, 30), (48, 23), (61, 30)]
 
 
 def test_the_quick_experiment_names_words_and_emotions_and_resumes(study, table, monkeypatch):
@@ -65,12 +62,8 @@ def test_the_quick_experiment_names_words_and_emotions_and_resumes(study, table,
     words, languages = table("zcmt-words"), table("zcmt-languages")
     assert len(words) == 2 * 2 * 7
     assert min(row["clean"] for row in words) > 50  # of three words
-    own = [
-        row["mean"]
-        for row in languages
-        if (row["protocol"], row["trained on"]) == ("the paper's split", "one language")
-    ]
-    assert len(own) == 3 and min(own) > 50  # of three emotions
+    own = [row["mean"] for row in languages if row["protocol"] == "the paper's split"]
+    assert len(own) == 2 * 3 and min(own) > 50  # of three emotions, in one language and in all
     assert {path.stem for path in study.out.glob("*.png")} == {"zcmt-words", "zcmt-languages"}
 
     (study.folder_for_parts / "zcmt-words-unseen-TEO.npz").unlink()

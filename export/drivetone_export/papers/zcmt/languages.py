@@ -15,7 +15,7 @@ from drivetone_export.papers.zcmt.folds import deal, held_out
 from drivetone_export.papers.zcmt.patterns import FEATURES
 from drivetone_export.papers.zcmt.svm import fit_svm, labels_of
 
-# The paper's numbers of utterances to train on and to test: German is its own, and the others stand for its other two.
+# The paper's utterances of each emotion to train on and to test. German is its own; the others stand for its other two.
 _SPLIT_SIZES = {"English": (61, 30), "German": (48, 23), "Bangla": (61, 30)}
 _SPLITS, _FOLDS = 40, 5
 _ONE, _MERGED = "one language", "all three"
@@ -45,13 +45,13 @@ def run(study: Study) -> None:
 
 
 def drawn_split(corpus: Corpus, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Masks of a few utterances to train on and half as many to test, with the emotions even and speakers shared."""
+    """Masks of utterances to train on and half as many to test, with the emotions even and speakers shared."""
     train, test = np.zeros((2, len(corpus.emotions)), bool)
     for language, (train_count, test_count) in _SPLIT_SIZES.items():
         own = [
             rng.permutation(np.flatnonzero((corpus.languages == language) & (corpus.emotions == e))) for e in EMOTIONS
         ]
-        in_turn = np.ravel(list(zip(*own, strict=False)))[: train_count + test_count]
+        in_turn = np.ravel(list(zip(*own, strict=False)))[: len(EMOTIONS) * (train_count + test_count)]
         taught, tested = np.split(in_turn, [len(in_turn) * train_count // (train_count + test_count)])
         train[taught], test[tested] = True, True
     return train, test
