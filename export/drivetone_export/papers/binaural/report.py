@@ -12,7 +12,7 @@ from drivetone_export.papers.model import Arrays
 from drivetone_export.papers.study import Study
 
 _CLEAN_ROWS = (  # the title, the outcome's column and the paper's figure
-    ("Word errors, plain", "errors plain", 12.5),
+    ("Word errors, plain", "errors plain", ""),
     ("Word errors, resynthesis with no mask", "errors unmasked", ""),
     ("Word errors, PNCC, α 0", "errors PNCC 0", ""),
     ("Word errors, PNCC, α 0.5", "errors PNCC 0.5", 9.1),
@@ -51,21 +51,20 @@ def _percent(outcomes: Arrays, column: str, chosen: Array | slice = slice(None))
 def report(study: Study, protocols: dict[str, Results]) -> None:
     cleans = [results.clean for results in protocols.values()]
     rows = [(title, paper, *(_percent(c, column) for c in cleans)) for title, column, paper in _CLEAN_ROWS]
-    for title, is_neutral in (("neutral", True), ("emotional", False)):
+    for title, is_neutral, paper in (("neutral", True, 1.0), ("emotional", False, 12.5)):
         figures = (_percent(c, "errors plain", (c["emotion"] == NEUTRAL) == is_neutral) for c in cleans)
-        rows.append((f"Word errors, plain, {title} speech alone", "", *figures))
+        rows.append((f"Word errors, plain, {title} speech alone", paper, *figures))
     study.table("binaural-clean", ("Clean speech, %", "Paper", *protocols), rows)
 
     by_snr, by_noise = [], []
     for name, results in protocols.items():
         by_snr += [(name, snr, *(_percent(o, c) for c in _NOISY_COLUMNS)) for snr, o in results.noisy.items()]
-        every = list(results.noisy.values())
-        pooled = {c: np.concatenate([o[c] for o in every]) for c in every[0] if all(c in o for o in every)}
-        groups = {str(kind): pooled["noise"] == kind for kind in np.unique(pooled["noise"])}
-        groups |= {f"{at}° off centre": abs(pooled["azimuth"]) == at for at in np.unique(abs(pooled["azimuth"]))}
-        by_noise += [(name, g, *(_percent(pooled, c, chosen) for c in _NOISY_COLUMNS)) for g, chosen in groups.items()]
+        worst = results.noisy[min(results.noisy)]
+        groups = {str(kind): worst["noise"] == kind for kind in np.unique(worst["noise"])}
+        groups |= {f"{at}° off centre": abs(worst["azimuth"]) == at for at in np.unique(abs(worst["azimuth"]))}
+        by_noise += [(name, g, *(_percent(worst, c, chosen) for c in _NOISY_COLUMNS)) for g, chosen in groups.items()]
     study.table("binaural-by-snr", ("Protocol", "SNR, dB", *_NOISY_COLUMNS.values()), by_snr)
-    study.table("binaural-by-noise", ("Protocol", "Noise, all SNRs", *_NOISY_COLUMNS.values()), by_noise)
+    study.table("binaural-by-noise", ("Protocol", "Noise, at the lowest SNR", *_NOISY_COLUMNS.values()), by_noise)
     by_segregator = [
         (name, snr, segregator, _percent(o, f"found {segregator}"), _percent(o, f"right {segregator}"))
         for name, results in protocols.items()
