@@ -84,7 +84,7 @@ def _add_paper_actions(paper: argparse.ArgumentParser) -> None:
     train = action("train", "train a paper's system on a corpus's train rows, and score it on its test rows", PAPERS)
     train.add_argument("manifest", type=Path, metavar="MANIFEST", help="CSV with path, speaker and emotion")
     train.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the file to write")
-    for sub, also in ((run, ", or all ten folds of speaker-id"), (train, "")):
+    for sub, also in ((run, ", or every fold of speaker-id in noise"), (train, "")):
         size = sub.add_mutually_exclusive_group()
         size.add_argument("--quick", action="store_true", help="only check that every stage runs")
         size.add_argument("--full", action="store_true", help=f"pncc-eca at its paper's size{also}")

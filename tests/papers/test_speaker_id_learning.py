@@ -10,6 +10,7 @@ import soundfile
 import torch
 from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.preprocessing import normalize
 
 from drivetone.errors import DrivetoneError
 from drivetone_export.corpora.clip import Clip
@@ -22,14 +23,22 @@ from drivetone_export.papers.speaker_id.identification import INPUTS, Identifica
 from drivetone_export.papers.speaker_id.identifier import Identifier, spectrogram, train_identifier
 from drivetone_export.papers.speaker_id.mask_comparison import GAMMATONE, WAVELET
 from drivetone_export.papers.speaker_id.mixtures import training_mixtures
-from drivetone_export.papers.speaker_id.protocols import Fold, Protocol, actors_clips, protocols, segregator_mixtures
+from drivetone_export.papers.speaker_id.protocols import (
+    Fold,
+    Protocol,
+    actors_clips,
+    other_speakers,
+    protocols,
+    segregator_mixtures,
+)
 from drivetone_export.papers.speaker_id.rbm import BandLayer, pretrain
 from drivetone_export.papers.speaker_id.report import Outcome
 from drivetone_export.papers.speaker_id.segregator import Segregator, train_segregator
-from drivetone_export.papers.speaker_id.sizes import sizes_for
+from drivetone_export.papers.speaker_id.sizes import Sizes, sizes_for
 from drivetone_export.papers.speaker_id.speech_vgg import SpeechVgg
 
 PITCH_HZ = {"low": 110, "high": 290}
+GIVEN_TIME = replace(sizes_for(quick=True), least_crops=720)
 
 
 def hum(speaker, rng):
@@ -80,13 +89,18 @@ def test_a_small_segregator_finds_a_voice_in_noise():
     assert np.square(segregator(voice + noise) - voice).sum() < 0.5 * np.square(noise).sum()
 
 
-def test_every_classifier_tells_two_plain_voices_apart():
+@pytest.fixture(scope="module")
+def pretrained():
+    rng, speakers = np.random.default_rng(0), [*PITCH_HZ] * 6
+    return train_identifier([spectrogram(hum(name, rng)) for name in speakers], speakers, GIVEN_TIME, rng)
+
+
+def test_every_classifier_tells_two_plain_voices_apart(pretrained):
     rng, speakers = np.random.default_rng(0), [*PITCH_HZ] * 6
     train, test = ([hum(name, rng) for name in names] for names in (speakers, speakers[:4]))
     guesses = baseline_guesses([*map(cepstra, train)], np.array(speakers), [*map(cepstra, test)], 2)
     assert {name: guess.tolist() for name, guess in guesses.items()} == dict.fromkeys(BASELINES, speakers[:4])
-    sizes = replace(sizes_for(quick=True), least_crops=720)
-    identifier = Identifier(train_identifier([*map(spectrogram, train)], speakers, sizes, rng))
+    identifier = Identifier(pretrained)
     assert [identifier.speakers[identifier(audio).argmax()] for audio in test] == speakers[:4]
 
 
@@ -122,13 +136,18 @@ def test_the_two_grids_line_up():
 
 
 def test_no_protocol_trains_on_what_it_tests(study):
-    full = replace(study, quick=False, full=True)
+    full = replace(study, quick=False)
     clean, noisy, new_sentence = protocols(full, actors_clips(full))
     assert (clean.trained_in_noise, noisy.trained_in_noise) == (False, True)
     assert (len(clean.folds), len(set(clean.test))) == (10, 1440)
     assert not any(set(fold.train) & set(fold.test) for fold in clean.folds)
     (fold,) = new_sentence.folds
     assert not {clip.text for clip in fold.test} & {clip.text for clip in fold.train}
+
+
+def test_two_corporas_speakers_stay_apart_in_pretraining(study):
+    clips = other_speakers(replace(study, quick=False), "train", Sizes().pretraining_clips)
+    assert len({clip.speaker for clip in clips}) == 61 + 90
 
 
 def test_the_segregator_trains_at_0_db(study):
@@ -157,14 +176,28 @@ def test_the_quick_experiment_finds_voices_names_speakers_and_resumes(study, tab
     assert table("speaker-id-identification") == scores
 
 
-def test_speech_vgg_given_time_names_the_speakers_of_a_fold(study, tmp_path, monkeypatch):
-    sizes = replace(sizes_for(quick=True), least_crops=720)
-    monkeypatch.setattr("drivetone_export.papers.speaker_id.identification.sizes_for", lambda _: sizes)
+def test_a_pretrained_speech_vgg_learns_new_names_and_keeps_its_first_blocks(pretrained):
+    rng, names = np.random.default_rng(1), {"low": "Zoe", "high": "Abe"}  # in the other alphabetical order
+    pitches = [*PITCH_HZ] * 6
+    train = [spectrogram(hum(pitch, rng)) for pitch in pitches]
+    arrays = train_identifier(train, [names[pitch] for pitch in pitches], GIVEN_TIME, rng, pretrained)
+    identifier = Identifier(arrays)
+    assert [identifier.speakers[identifier(hum(pitch, rng)).argmax()] for pitch in names] == [*names.values()]
+    kernels = [name for name, values in arrays.items() if values.ndim == 4]
+    # Folding the norms rescales each filter, so their directions are compared.
+    before, after = (
+        [normalize(own[name].reshape(len(own[name]), -1)) for name in kernels] for own in (pretrained, arrays)
+    )
+    assert [np.allclose(*pair, atol=1e-5) for pair in zip(before, after, strict=True)] == [True] * 7 + [False] * 6
+
+
+def test_speech_vgg_given_time_names_the_speakers_of_a_fold(study, pretrained, tmp_path, monkeypatch):
+    monkeypatch.setattr("drivetone_export.papers.speaker_id.identification.sizes_for", lambda _: GIVEN_TIME)
     rng, hums = np.random.default_rng(0), [Clip(tmp_path / f"{n}.wav", name) for n, name in enumerate([*PITCH_HZ] * 8)]
     for clip in hums:
         soundfile.write(clip.path, hum(clip.speaker, rng), 16000)
     protocol = Protocol("clean", [Fold("first", hums[4:], hums[:4])])
-    outcome = Outcome(protocol, {"plain": Identification(study, hums, "plain", np.asarray)(protocol)})
+    outcome = Outcome(protocol, {"plain": Identification(study, hums, "plain", np.asarray, pretrained)(protocol)})
     assert outcome.right("SpeechVGG", "plain")[0].tolist() == [True] * 4
 
 

@@ -15,6 +15,8 @@ from drivetone_export.papers.pncc_eca.validation import Outcome, Task, validate
 from drivetone_export.papers.study import Study
 
 _SNRS_DB = (20, 10, 0)
+_CONDITIONS = ("clean", *(f"{snr_db} dB" for snr_db in _SNRS_DB))
+_TRIANGLES = "PNCC with MFCC's filters"
 _BOUNDS = ("95% from", "95% to")
 _QUICK_EPOCHS = 24  # enough to learn in the main result; the many variants need only run
 
@@ -26,6 +28,7 @@ def run(study: Study) -> None:
     _protocols(study, plan, berlin)
     _changes(study, "checks", plan, berlin, _checks(plan.setup, thinned=not (study.quick or study.full)))
     _in_noise(study, plan, berlin, second)
+    filters_on_unseen_speakers(study, plan, second)
     _changes(study, "ablations", plan, berlin, _ablations(plan.setup))
 
 
@@ -55,7 +58,6 @@ def _protocols(study: Study, plan: Plan, corpus: Corpus) -> None:
 
 
 def _in_noise(study: Study, plan: Plan, berlin: Corpus, second: Corpus) -> None:
-    conditions = ("clean", *(f"{snr_db} dB" for snr_db in _SNRS_DB))
     rows, outcomes = [], dict[str, dict[tuple[str, bool], Outcome]]()
     for corpus, folds in ((berlin, berlin.shuffled_folds(plan.ablation_folds)), (second, second.train_and_test())):
         runs = outcomes[corpus.name] = {
@@ -66,12 +68,23 @@ def _in_noise(study: Study, plan: Plan, berlin: Corpus, second: Corpus) -> None:
         for noisy, trained in ((False, "clean"), (True, "in noise too")):
             pncc, mfcc = runs["PNCC", noisy], runs["MFCC", noisy]
             groups = pncc.speakers if corpus is second else None
-            for condition, ours, theirs in zip(conditions, pncc.right, mfcc.right, strict=True):
+            for condition, ours, theirs in zip(_CONDITIONS, pncc.right, mfcc.right, strict=True):
                 figures = 100 * ours.mean(), 100 * theirs.mean(), *in_percent(ours - theirs, groups)
                 rows.append((corpus.name, len(ours), trained, condition, *figures))
     header = ("Corpus", "Clips", "Trained", "Tested", "PNCC, %", "MFCC, %", "PNCC's lead", *_BOUNDS)
     study.table("pncc-eca-noise", header, rows)
-    study.plot("pncc-eca-noise", plots.accuracy_in_noise(conditions, outcomes))
+    study.plot("pncc-eca-noise", plots.accuracy_in_noise(_CONDITIONS, outcomes))
+
+
+def filters_on_unseen_speakers(study: Study, plan: Plan, corpus: Corpus) -> None:
+    """Whether MFCC's filters would help `lite`, which trains in noise and hears strangers."""
+    tasks = (Task(plan.setup, feature, True, _SNRS_DB) for feature in ("PNCC", _TRIANGLES))
+    plain, changed = (validate(corpus, corpus.train_and_test(), task) for task in tasks)
+    rows = [
+        (condition, 100 * before.mean(), 100 * after.mean(), *in_percent(after - before, plain.speakers))
+        for condition, before, after in zip(_CONDITIONS, plain.right, changed.right, strict=True)
+    ]
+    study.table("pncc-eca-filters", ("Tested", "PNCC, %", f"{_TRIANGLES}, %", "Change", *_BOUNDS), rows)
 
 
 def _checks(setup: Setup, thinned: bool) -> dict[str, Task]:
@@ -80,7 +93,7 @@ def _checks(setup: Setup, thinned: bool) -> dict[str, Task]:
         "another seed": Task(replace(setup, seed=1)),
         "MFCC": Task(setup, "MFCC", test_snrs_db=_SNRS_DB),  # the noise experiment's run
     }
-    tasks |= {feature: Task(setup, feature) for feature in ("PNCC with MFCC's filters", "MFCC from 200 Hz")}
+    tasks |= {feature: Task(setup, feature) for feature in (_TRIANGLES, "MFCC from 200 Hz")}
     if thinned:
         tasks["twice the epochs"] = Task(replace(setup, epochs=2 * setup.epochs))
         tasks["full width"] = Task(replace(setup, width=1))

@@ -1,6 +1,7 @@
 """The paper's experiment on RAVDESS, and its mask beside the daemon's."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from drivetone.dsp import Array
 from drivetone_export.papers.model import Arrays
 from drivetone_export.papers.speaker_id.identification import INPUTS, Identification
+from drivetone_export.papers.speaker_id.identifier import spectrogram, train_identifier
 from drivetone_export.papers.speaker_id.mask_comparison import compare_masks
 from drivetone_export.papers.speaker_id.mixtures import synthetic_noises
 from drivetone_export.papers.speaker_id.protocols import (
@@ -29,6 +31,16 @@ def _trained_segregator(study: Study) -> Arrays:
     return train_segregator(segregator_mixtures(study), sizes_for(study.quick), study.rng("speaker-id", "segregator"))
 
 
+def _pretrained_vgg(study: Study, segregator: Segregator) -> Arrays:
+    """On other people's clean speech. Half of it is segregated, so that the weights favour neither input."""
+    sizes, rng = sizes_for(study.quick), study.rng("speaker-id", "pretraining")
+    clips = other_speakers(study, "train", sizes.pretraining_clips)
+    clips *= 2 if study.quick else 1  # a quick run has one clip of a speaker, and one is held out
+    spectrograms = [spectrogram(segregator(voice) if rng.integers(2) else voice) for voice in voices_of(clips)]
+    speakers = [clip.speaker for clip in clips]
+    return train_identifier(spectrograms, speakers, replace(sizes, vgg_epochs=sizes.pretraining_epochs), rng)
+
+
 def _masks_on_test(study: Study, protocol: Protocol, segregator: Segregator) -> Arrays:
     return compare_masks(segregator, voices_of(protocol.test), recorded_noises(study), study.rng("speaker-id", "masks"))
 
@@ -48,6 +60,10 @@ def run(study: Study) -> None:
         "dev": study.kept("speaker-id-dev-masks", partial(_masks_on_dev, study, segregator)),
     }
     front_ends: list[Callable[[Array], Array]] = [segregator, np.asarray]
-    systems = {name: Identification(study, clips, name, each) for name, each in zip(INPUTS, front_ends, strict=True)}
+    pretrained = study.kept("speaker-id-pretrained", partial(_pretrained_vgg, study, segregator))
+    systems = {
+        name: Identification(study, clips, name, each, pretrained)
+        for name, each in zip(INPUTS, front_ends, strict=True)
+    }
     outcomes = [Outcome(protocol, {name: each(protocol) for name, each in systems.items()}) for protocol in chosen]
     report(study, outcomes, counts, arrays["mask.curve"])

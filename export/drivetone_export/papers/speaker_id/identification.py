@@ -24,8 +24,10 @@ INPUTS = ("segregated", "unsegregated")
 class Identification:
     """The classifiers behind one front end, which hears each recording once for all the protocols."""
 
-    def __init__(self, study: Study, clips: Sequence[Clip], name: str, front_end: Callable[[Array], Array]) -> None:
-        self._study, self._clips, self._front_end = study, clips, front_end
+    def __init__(
+        self, study: Study, clips: Sequence[Clip], name: str, front_end: Callable[[Array], Array], pretrained: Arrays
+    ) -> None:
+        self._study, self._clips, self._front_end, self._pretrained = study, clips, front_end, pretrained
         self._name, self._sizes = f"speaker-id-{name}", sizes_for(study.quick)
         self._copies = cache(self._all_copies)
 
@@ -64,7 +66,7 @@ class Identification:
         count, speakers = 1 + in_noise_too * self._sizes.noisy_copies, [clip.speaker for clip in fold.train]
         train = [self._copies()[clip][copy] for copy in range(count) for clip in fold.train]
         test, rng = self._heard(fold.name, self._test_mixtures(fold)), self._study.rng("speaker-id", fold.name, "vgg")
-        network = train_identifier([spectrogram(audio) for audio in train], speakers, self._sizes, rng)
+        network = train_identifier([*map(spectrogram, train)], speakers, self._sizes, rng, self._pretrained)
         identifier = Identifier(network)
         guesses = {"SpeechVGG": np.array([identifier.speakers[identifier(audio).argmax()] for audio in test])}
         taught, tested = ([cepstra(audio) for audio in side] for side in (train, test))

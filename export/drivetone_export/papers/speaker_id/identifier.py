@@ -46,12 +46,16 @@ def _logits(network: nn.Module, crops: Sequence[Array], mean: Array, spread: Arr
         return network(_standardised(crops, mean, spread)).float()
 
 
+def _network(arrays: Arrays) -> SpeechVgg:
+    network = SpeechVgg(len(arrays["vgg.speakers"]), len(arrays["vgg.body.0.bias"]))
+    restore(network, "vgg", arrays)
+    return network
+
+
 class Identifier:
     def __init__(self, arrays: Arrays) -> None:
         self.speakers: list[str] = arrays["vgg.speakers"].tolist()
-        self._network = SpeechVgg(len(self.speakers), len(arrays["vgg.body.0.bias"]))
-        restore(self._network, "vgg", arrays)
-        self._mean, self._spread = arrays["vgg.mean"], arrays["vgg.spread"]
+        self._network, self._mean, self._spread = _network(arrays), arrays["vgg.mean"], arrays["vgg.spread"]
 
     @torch.no_grad()
     def __call__(self, audio: Array) -> Array:
@@ -70,9 +74,16 @@ def held_out_voices(labels: Array, rng: np.random.Generator) -> Array:
 
 
 def train_identifier(
-    spectrograms: Sequence[Array], speakers: Sequence[str], sizes: Sizes, rng: np.random.Generator
+    spectrograms: Sequence[Array],
+    speakers: Sequence[str],
+    sizes: Sizes,
+    rng: np.random.Generator,
+    pretrained: Arrays | None = None,
 ) -> Arrays:
-    """`spectrograms` holds one for each of `speakers`, then as many again for each further copy of those voices."""
+    """`spectrograms` holds one for each of `speakers`, then as many again for each further copy of those voices.
+
+    It starts from `pretrained`, an identifier of other speakers, or else from random weights.
+    """
     names, labels = np.unique(speakers, return_inverse=True)
     copies = np.arange(len(spectrograms)).reshape(-1, len(labels))
     held = held_out_voices(labels, rng)
@@ -102,9 +113,13 @@ def train_identifier(
 
     torch.manual_seed(int(rng.integers(1 << 31)))
     network = SpeechVgg(len(names), sizes.vgg_width, normalised=True)
-    schedule = Schedule(
-        epochs=sizes.vgg_epochs, learning_rate=1.5e-3, head_rate_factor=0.3, weight_decay=0.1, muon=True
-    )
+    if pretrained:
+        network.transfer(_network(pretrained))
+        schedule = Schedule(epochs=sizes.transfer_epochs, learning_rate=1.5e-3, head_rate_factor=1, weight_decay=0.1)
+    else:
+        schedule = Schedule(
+            epochs=sizes.vgg_epochs, learning_rate=1.5e-3, head_rate_factor=0.3, weight_decay=0.1, muon=True
+        )
     curve = fit_in_place(network, "speech-vgg", schedule, batches, loss, held_out)
     network.fold_norms()
     return arrays_of(network, "vgg") | {

@@ -1,7 +1,7 @@
 """Who trains on what. Identification is closed-set, so the classifier always knows the test speakers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from drivetone_export.scenes.voices import spoken
 # The paper mixes speech and noise "2:1", which is 6 dB in amplitude or 3 dB in power.
 CONDITIONS = {"clean": None, "6 dB": 6, "3 dB": 3}
 _OTHER_CORPORA = ("crema-d", "speechocean")
-_FOLDS, _THINNED_FOLDS = 10, 1  # a fold trains four networks
+_FOLDS, _THINNED_FOLDS = 10, 1  # the second is for training in noise, which the paper does not do
 _SEGREGATOR_VOICES = 100
 _SYNTHESISED_NOISES, _RECORDED_NOISES = 51, 49
 
@@ -46,7 +46,11 @@ class Protocol:
 def other_speakers(study: Study, split: str, count: int) -> list[Clip]:
     """Acted and ordinary speech, half and half, from outside RAVDESS."""
     rng, each = study.rng("speaker-id", "others", split), 3 if study.quick else count // len(_OTHER_CORPORA)
-    return [clip for corpus in _OTHER_CORPORA for clip in spread(study.clips(corpus, split), each, rng)]
+    return [
+        replace(clip, speaker=f"{corpus}/{clip.speaker}")  # the two share some numbers
+        for corpus in _OTHER_CORPORA
+        for clip in spread(study.clips(corpus, split), each, rng)
+    ]
 
 
 def actors_clips(study: Study) -> list[Clip]:
@@ -59,7 +63,7 @@ def actors_clips(study: Study) -> list[Clip]:
 
 def protocols(study: Study, clips: Sequence[Clip]) -> list[Protocol]:
     """The paper's shuffled folds and clean training, then noisy training, then a sentence that training lacked."""
-    fold_count, run_count = (2, 1) if study.quick else (_FOLDS, _FOLDS if study.full else _THINNED_FOLDS)
+    fold_count, run_count = (2, 1) if study.quick else (_FOLDS, None)
     speakers = [clip.speaker for clip in clips]
     splits = list(StratifiedKFold(fold_count, shuffle=True, random_state=0).split(speakers, speakers))[:run_count]
     folds = [Fold(f"fold-{n}", *([clips[i] for i in side] for side in split)) for n, split in enumerate(splits)]
@@ -67,7 +71,7 @@ def protocols(study: Study, clips: Sequence[Clip]) -> list[Protocol]:
     tested = spread(new, len(clips) // 4, study.rng("speaker-id", "protocols"), attrgetter("speaker"))
     return [
         Protocol("trained clean", folds),
-        Protocol("trained in noise too", folds, trained_in_noise=True),
+        Protocol("trained in noise too", folds if study.full else folds[:_THINNED_FOLDS], trained_in_noise=True),
         Protocol("trained clean, new sentence", [Fold("new-sentence", known, tested)]),
     ]
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 SIDE = 128  # frames and bins
 FULL_WIDTH = 64
 _BLOCKS = ((2, 1), (2, 2), (3, 4), (3, 8), (3, 8))  # convolutions, and their channels in widths
+_FROZEN_BLOCKS = 3
 
 
 class SpeechVgg(nn.Module):
@@ -37,6 +38,13 @@ class SpeechVgg(nn.Module):
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         return self.head(self.body(spectrograms[..., None].permute(0, 3, 1, 2)))
+
+    def transfer(self, trained: "SpeechVgg") -> None:
+        """Take another's convolutions, and freeze those of the first blocks."""
+        self.body.load_state_dict(trained.body.state_dict(), strict=False)  # it has no norms left
+        convolutions = [layer for layer in self.body if isinstance(layer, nn.Conv2d)]
+        for layer in convolutions[: sum(count for count, _ in _BLOCKS[:_FROZEN_BLOCKS])]:
+            layer.requires_grad_(False)
 
     @torch.no_grad()
     def fold_norms(self) -> None:
