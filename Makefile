@@ -39,5 +39,6 @@ $(DEMO_VENV)/ready: pyproject.toml .python-version
 	$(call install,--editable .)
 
 EXTRAS = dev,export,tflite,transcripts
+# Most of these packages' modules are never imported, and compiling them all takes minutes.
 $(VENV)/ready: pyproject.toml .python-version | system-packages
-	$(call install,torch==2.13.0 --editable ".[$(EXTRAS)]")
+	$(call install,--no-compile torch==2.13.0 --editable ".[$(EXTRAS)]")
