@@ -66,7 +66,8 @@ class Identification:
         count, speakers = 1 + in_noise_too * self._sizes.noisy_copies, [clip.speaker for clip in fold.train]
         train = [self._copies()[clip][copy] for copy in range(count) for clip in fold.train]
         test, rng = self._heard(fold.name, self._test_mixtures(fold)), self._study.rng("speaker-id", fold.name, "vgg")
-        network = train_identifier([*map(spectrogram, train)], speakers, self._sizes, rng, self._pretrained)
+        pretrained = None if in_noise_too else self._pretrained  # its frozen blocks could not learn noise
+        network = train_identifier([*map(spectrogram, train)], speakers, self._sizes, rng, pretrained)
         identifier = Identifier(network)
         guesses = {"SpeechVGG": np.array([identifier.speakers[identifier(audio).argmax()] for audio in test])}
         taught, tested = ([cepstra(audio) for audio in side] for side in (train, test))
