@@ -15,7 +15,7 @@ from drivetone.dsp import Array
 from drivetone.dsp.samples import as_float32
 from drivetone.errors import DrivetoneError
 
-_BLOCK_S = 2  # longer blocks are no faster, and leave megabytes more in the heap
+_BLOCK_S = 4
 _MOST_BLOCK_VALUES = 1 << 21
 # Only formats that hold their own audio, and no protocols: a playlist must not open other files or the network.
 _OPTIONS = {
