@@ -72,6 +72,14 @@ def test_a_burst_of_anger_does_not_weaken_the_evidence_of_the_next(manifest, ang
     assert after_anger.evidence("angry", 0.7) > 0.9 * calm.evidence("angry", 0.7)
 
 
+def test_angry_sounds_among_calm_speech_count_as_the_voices_own_spread(manifest):
+    steady, stray = Driver(manifest).say(8, steady=True), Driver(manifest).say(8, steady=True)
+    for _ in range(4):
+        steady.say(4, steady=True)
+        stray.say(1, "angry").say(3, steady=True)
+    assert stray.evidence("angry", 0.7) < 0.8 * steady.evidence("angry", 0.7)
+
+
 def test_calm_speech_mends_a_reference_that_began_in_anger(manifest):
     assert Driver(manifest).say(6, "angry", 0.6).say(8).anger_in("angry") > 0.75
 

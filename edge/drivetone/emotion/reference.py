@@ -159,8 +159,8 @@ class Reference:
             [offset, (calm @ provisional + prior_weight * self._prior[1]) / (calm.sum() + prior_weight)]
         )
         self._calmness, self._noise_db = calmness, float(noise_db.mean())
-        departures = logits[: -len(_LATEST_WEIGHTS)] - offset
-        self._spreads = self._spreads_of(departures[~self._sounds_angry(departures)])
+        settled, departures = slice(-len(_LATEST_WEIGHTS)), logits - offset
+        self._spreads = self._spreads_of(departures[settled][~self._in_bursts(departures)[settled]])
         trusted = voices[: max(0, len(voices) - self._doubted)]
         if len(trusted) >= _SETTLED_UTTERANCES and (length := np.linalg.norm(voice := trusted.sum(axis=0))):
             self._voice = voice / length
@@ -168,6 +168,11 @@ class Reference:
     def _sounds_angry(self, departures: Array) -> Array:
         """Whether anger has the highest score."""
         return self._is_anger[(departures + self._calm_logits).argmax(axis=-1)]
+
+    def _in_bursts(self, departures: Array) -> Array:
+        """One angry sound alone may be how this voice strays. A burst must not hide the next by widening the spread."""
+        angry = np.r_[False, self._sounds_angry(departures), False]
+        return angry[1:-1] & (angry[:-2] | angry[2:])
 
     def _spreads_of(self, departures: Array) -> Array:
         """Clipped, so that one stray utterance does not widen them much."""

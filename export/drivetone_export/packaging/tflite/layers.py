@@ -1,5 +1,7 @@
 """Layers that the networks share. Images are (1, time, width, channels)."""
 
+from typing import Any
+
 import numpy as np
 from ai_edge_litert.schema_py_generated import ActivationFunctionType, Padding
 
@@ -28,7 +30,7 @@ def filtered(g: Graph, x: Tensor, kernel: Weight, bias: Weight) -> Tensor:
     """`convolution` and ReLU of one channel of floats. XNNPACK is twice as fast on a copy for each output."""
     copies = g("MUL", x, np.ones(len(kernel.values), np.float32))
     inputs = copies, kernel.values.swapaxes(0, 3), bias.values
-    options = {"depthMultiplier": 1, "fusedActivationFunction": ActivationFunctionType.RELU}
+    options: dict[str, Any] = {"depthMultiplier": 1, "fusedActivationFunction": ActivationFunctionType.RELU}
     return g("DEPTHWISE_CONV_2D", *inputs, padding=Padding.SAME, strideH=1, strideW=1, **options)
 
 
