@@ -38,7 +38,7 @@ from drivetone_export.papers.speaker_id.sizes import Sizes, sizes_for
 from drivetone_export.papers.speaker_id.speech_vgg import SpeechVgg
 
 PITCH_HZ = {"low": 110, "high": 290}
-GIVEN_TIME = replace(sizes_for(quick=True), least_crops=720)
+GIVEN_TIME = replace(sizes_for(quick=True), least_crops=480, vgg_width=4, vgg_epochs=3)
 
 
 def hum(speaker, rng):
