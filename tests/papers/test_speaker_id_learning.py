@@ -135,9 +135,11 @@ def test_the_two_grids_line_up():
     assert agreement[1] == max(agreement) > 0.85
 
 
-def test_no_protocol_trains_on_what_it_tests(study):
-    full = replace(study, quick=False)
-    clean, noisy, new_sentence = protocols(full, actors_clips(full))
+@pytest.mark.parametrize(("full", "noisy_folds"), [(False, 1), (True, 10)])
+def test_no_protocol_trains_on_what_it_tests(study, full, noisy_folds):
+    whole = replace(study, quick=False, full=full)
+    clean, noisy, new_sentence = protocols(whole, actors_clips(whole))
+    assert len(noisy.folds) == noisy_folds
     assert (clean.trained_in_noise, noisy.trained_in_noise) == (False, True)
     assert (len(clean.folds), len(set(clean.test))) == (10, 1440)
     assert not any(set(fold.train) & set(fold.test) for fold in clean.folds)
