@@ -1,4 +1,4 @@
-"""How soon a reversed or deaf channel is found, and how often a good pair is blamed.
+"""How soon a reversed, deaf or late channel is found, and how often a good pair is blamed.
 
 usage: python benchmarks/channels.py DATA [SPLIT]   (the folder of public audio; speech is from SPLIT, or from `test`)
 """
@@ -12,8 +12,9 @@ import numpy as np
 from pairs import Pair, Talkers, close_pair, level, measured_pairs, recorded, wide_pair
 from scipy import signal
 
+from drivetone import Microphones
 from drivetone.dsp import SAMPLE_RATE_HZ, Array
-from drivetone.health.channels import ChannelWatch, Condition
+from drivetone.health.channels import LATE, ChannelWatch, Condition
 from drivetone_export.corpora.clip import read_audio
 
 CABIN_COUNT = 30
@@ -42,6 +43,8 @@ def scenes(rng: np.random.Generator, pair: Pair, talkers: Talkers, music: Array)
         doors = pair.heard(music[rng.integers(len(music) - LENGTH) :][:LENGTH], near_door=1, far_door=-1)
         yield "Road, doors in antiphase", road + doors
         yield "Parked, doors in antiphase", doors
+        song = music[len(music) // 2 :][:LENGTH]
+        yield "Parked, doors time-aligned", pair.heard(np.roll(song, 32), near_door=1) + pair.heard(song, far_door=1)
 
 
 def faults(rng: np.random.Generator) -> Iterator[tuple[str, Array]]:
@@ -57,8 +60,8 @@ def verdicts(
     audio: Array, spacing_m: float | None = None, delay_us: float | None = None
 ) -> list[tuple[float, Condition]]:
     """When each condition other than GOOD began. A reversal counts from its correction, not its event."""
-    watch, found, at = ChannelWatch(spacing_m, delay_us), [], 0
-    for condition, heard in watch.process(audio):
+    watch, found, at = ChannelWatch(Microphones(spacing_m=spacing_m, driver_delay_us=delay_us)), [], 0
+    for condition, heard, _ in watch.process(audio):
         if condition.usable_channel is None and heard[:, 1] @ audio[at : at + len(heard), 1] < 0:
             found.append((at / SAMPLE_RATE_HZ, Condition.REVERSED))
         elif condition not in (Condition.GOOD, Condition.REVERSED):
@@ -84,6 +87,11 @@ def report(title: str, pairs: list[Pair], rng: np.random.Generator, talkers: Tal
                 found = verdicts(broken, *geometry)
                 deaf_s[name, fault] += [at_s - TALK_FROM / SAMPLE_RATE_HZ for at_s, _ in found[:1]]
                 wrong[name, fault] += [condition for _, condition in found if condition.faulty_channel != bad][:1]
+            for late_ms in (2, 10, 50) if name in _TALKING else ():
+                late = np.c_[audio[:, 0], np.roll(audio[:, 1], late_ms * SAMPLE_RATE_HZ // 1000)]
+                found, key = [one for one in verdicts(late, *geometry) if one[1] in LATE], (name, f"{late_ms} ms late")
+                deaf_s[key] += [at_s - TALK_FROM / SAMPLE_RATE_HZ for at_s, _ in found[:1]]
+                wrong[key] += [condition for _, condition in found if condition.faulty_channel != 1][:1]
 
     def timing(times_s: list[float]) -> str:
         return f"{len(times_s)} | " + (f"{np.median(times_s):.2f} | {max(times_s):.2f}" if times_s else "|")

@@ -13,6 +13,7 @@ from drivetone.schema import S, Settings, read_yaml, validate
 
 DEFAULT_ALERT_LABELS = ("angry",)
 _DEFAULT_LASTING_LABELS = ("angry",)
+_SPACING_MARGIN = 1.2  # for cold air, a rough ruler and the error of a measured delay
 
 MqttCommand = Literal["pause", "resume", "new_driver", "summary", "reload", "calibrate", "enroll", "forget"]
 CommandName = Literal[MqttCommand, "status", "drivers", "record"]  # the rest are for the local socket alone
@@ -42,6 +43,12 @@ class Microphones(Settings):
         if self.spacing_m is None or self.driver_azimuth_deg is None:
             return self.driver_delay_us
         return delay_us(self.spacing_m, self.driver_azimuth_deg)
+
+    @property
+    def believed_spacing_m(self) -> float | None:
+        """None if no talker could give such a pair the driver's delay, as when a profile's is left for a wider pair."""
+        longest_us = _SPACING_MARGIN * delay_us(self.spacing_m or 0, 90)
+        return self.spacing_m if abs(self.delay_us or 0) <= longest_us else None
 
     @property
     def direction_fault(self) -> str | None:

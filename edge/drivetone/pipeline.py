@@ -19,7 +19,7 @@ from drivetone.emotion.reference import SavedReference
 from drivetone.enhancement.track import SpeechTrack
 from drivetone.errors import DrivetoneError
 from drivetone.events import EmotionEvent, Event, HealthEvent
-from drivetone.health.channels import ChannelWatch, Condition
+from drivetone.health.channels import ChannelWatch, Condition, Stretch
 from drivetone.health.report import ChannelReport
 from drivetone.health.seat import SeatWatch
 from drivetone.health.treble import TrebleWatch
@@ -75,10 +75,7 @@ class Pipeline:
         self._streams_speech = bool(speech and speech.live)
         self._delay_us = config.microphones.delay_us
         self.finals_judged = 0  # also those that gave no event, and those begun in a pause that may yet close
-        self._watch, self._seat_watch = (
-            ChannelWatch(config.microphones.spacing_m, self._delay_us),
-            SeatWatch(config.microphones),
-        )
+        self._watch, self._seat_watch = ChannelWatch(config.microphones), SeatWatch(config.microphones)
         self._treble_watch, self._report = TrebleWatch(config.microphones), ChannelReport(config.microphones)
         self._seat_changes: list[HealthEvent] = []
         watches = self._seat_watch, self._treble_watch
@@ -200,11 +197,12 @@ class Pipeline:
         pair, playback = steps, steps[:, 2:]
         if self._canceller:
             pair, playback = columns(steps, self._pair_columns), columns(steps, self._playback_columns)
-        for condition, audio in self._watch.process(pair):
+        for stretch in self._watch.process(pair):
+            condition, audio, _ = stretch
             if self._canceller:
                 audio, playback = self._canceller.process(audio, playback[: len(audio)]), playback[len(audio) :]
             seat_known = self._delay_us is not None and not self._intake.is_mono and condition.usable_channel is None
-            events += self._health_change(condition, seat_known)
+            events += self._health_change(stretch, seat_known)
             heard = self._judged(self._front_end.process(audio, seat_known), provisional)
             doubts, self._seat_changes[:] = self._seat_changes.copy(), []
             self._consumed += len(audio)
@@ -219,12 +217,12 @@ class Pipeline:
     def _speech_faults(self) -> list[Event]:
         return [replace(fault, at=self.consumed_s) for fault in self._speech.take_notices()] if self._speech else []
 
-    def _health_change(self, condition: Condition, seat_known: bool) -> list[Event]:
-        change = self._report.change(condition, self._intake.is_mono, self.consumed_s)
+    def _health_change(self, stretch: Stretch, seat_known: bool) -> list[Event]:
+        change = self._report.change(stretch, self._intake.is_mono, self.consumed_s)
         if change is None:
             return []
         events: list[Event] = [change]
-        if condition is Condition.NO_SIGNAL or not (seat_known or self.config.emotion.trust_unverified):
+        if stretch.condition is Condition.NO_SIGNAL or not (seat_known or self.config.emotion.trust_unverified):
             events += self._policy.clear(self.consumed_s, change.reason)
         return events
 

@@ -10,7 +10,7 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drivetone import Pipeline
+from drivetone import Microphones, Pipeline
 from drivetone.dsp import BAND_COUNT, HOP_SAMPLES, HOPS_PER_STEP, SAMPLE_RATE_HZ, STEP_SAMPLES
 from drivetone.dsp.framing import Framer
 from drivetone.dsp.gammatone import BandCovariance, WeightedBands
@@ -63,7 +63,7 @@ def case_of(demo_audio, demo_config, default_bundle):
     cases = {
         Framer: Case(lambda: Framer(HOP_SAMPLES), (pair,), len(pair)),
         PromptResampler: Case(lambda: PromptResampler(44_100, 2), (fast_pair,), len(fast_pair)),
-        ChannelWatch: Case(ChannelWatch, (pair,), STEPS, stretch_numbers),
+        ChannelWatch: Case(lambda: ChannelWatch(Microphones()), (pair,), STEPS, stretch_numbers),
         Aligner: Case(lambda: Aligner(delay_us), (pair,), len(pair)),
         BandCovariance: Case(BandCovariance, (pair,), hops, tolerance=0),
         WeightedBands: Case(lambda: WeightedBands(np.ones(BAND_COUNT, complex)), (mono, gains), hops),

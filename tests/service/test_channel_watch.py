@@ -1,4 +1,4 @@
-"""Reversed and deaf microphones, and the good pairs that most resemble them."""
+"""Reversed, deaf and late microphones, and the good pairs that most resemble them."""
 
 from itertools import pairwise
 
@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
-from drivetone import Config, Pipeline
+from drivetone import Config, Microphones, Pipeline
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES
 from drivetone.features.binaural import delay_us
 from drivetone.health.channels import ChannelWatch, Condition
@@ -58,7 +58,7 @@ def with_own_noise(pair):
 
 
 def conditions(pair, spacing_m=None):
-    watch = ChannelWatch(spacing_m, spacing_m and delay_us(spacing_m, 35))
+    watch = ChannelWatch(Microphones(spacing_m=spacing_m, driver_azimuth_deg=spacing_m and 35))
     return [stretch.condition for stretch in watch.process(with_own_noise(pair))]
 
 
@@ -93,12 +93,13 @@ def test_either_a_voice_or_the_road_shows_the_polarity(drive, spacing_m, sound):
 def test_a_spacing_that_the_calibration_contradicts_does_not_hide_a_reversal(drive):
     late_us = delay_us(0.7, 35)
     pair = with_own_noise(arriving(drive[:, 0], late_us) * [1, -1])
-    assert ChannelWatch(0.06, late_us).process(pair)[-1].condition is Condition.REVERSED
+    watch = ChannelWatch(Microphones(spacing_m=0.06, driver_delay_us=late_us))
+    assert watch.process(pair)[-1].condition is Condition.REVERSED
 
 
 def test_mended_wiring_is_left_alone_again(drive):
     pair = np.concatenate([drive * [1, -1], drive])
-    last = ChannelWatch().process(with_own_noise(pair))[-1]
+    last = ChannelWatch(Microphones()).process(with_own_noise(pair))[-1]
     assert last.condition is Condition.GOOD and last.audio[:, 1] @ pair[-len(last.audio) :, 1] > 0
 
 
@@ -138,6 +139,42 @@ def test_the_channel_that_misses_the_voice_is_named(drive, noise, level, channel
     assert [found.faulty_channel for found in conditions(pair) if found is not Condition.GOOD] == [channel]
 
 
+def with_late_channel(pair, channel, late_ms):
+    late = pair.copy()
+    late[:, channel] = np.roll(pair[:, channel], round(late_ms * SAMPLE_RATE_HZ / 1000))
+    return late
+
+
+@pytest.mark.parametrize("channel", [0, 1])
+@pytest.mark.parametrize("late_ms", [2, 10, 100])
+def test_a_late_channel_is_named_and_no_seat_is_guessed(settings, drive, channel, late_ms):
+    events = Pipeline(Config(**settings)).process(with_late_channel(np.tile(drive, (2, 1)), channel, late_ms))
+    fault = [event for event in events if event.type == "health"][-1]
+    assert (fault.reason, fault.status) == ("channel_late", "degraded") and fault.at < 4
+    assert f"channel {channel} comes {late_ms} ms after channel {1 - channel}" in fault.detail
+    assert {event.attribution for event in events if event.type == "emotion" and event.at > 4} == {"unverified"}
+
+
+def test_a_channel_that_slips_in_mid_drive_is_named_until_it_is_in_step_again():
+    good = np.tile(road(0.06, 0.03), (2, 1))
+    pair = np.concatenate([good, with_late_channel(good, 1, 10), good])
+    assert conditions(pair, 0.06) == [Condition.GOOD, Condition.SECOND_LATE, Condition.GOOD]
+
+
+def test_two_clocks_that_drift_apart_still_show():
+    pair = road(0.06, 0.03)
+    pair[:, 0] = np.interp(TIME_S * (1 - 2e-4) - 0.005, TIME_S, pair[:, 0])
+    assert conditions(pair, 0.06)[-1] is Condition.FIRST_LATE
+
+
+def test_a_wide_pairs_delay_is_lateness_only_if_the_spacing_denies_it(drive):
+    pair = arriving(drive[:, 0], delay_us(0.9, 60))
+    assert conditions(pair, 0.9) == conditions(pair) == [Condition.GOOD]
+    assert conditions(pair, 0.06)[-1] is Condition.FIRST_LATE
+    measuring = ChannelWatch(Microphones(spacing_m=0.06), allows_any_pair=True)
+    assert all(stretch.condition.faulty_channel is None for stretch in measuring.process(with_own_noise(pair)))
+
+
 def test_a_microphone_in_a_tones_node_is_not_dead():
     tone = 0.3 * np.sin(2 * np.pi * 1200 * TIME_S) * (TIME_S > 3)
     assert conditions(road(0.06, 0.01) + np.outer(tone, [0.01, 1]), 0.06) == [Condition.GOOD]
@@ -149,21 +186,22 @@ def test_a_gain_so_high_that_it_clips_is_not_reported_anew_in_each_lull():
 
 
 @settings(max_examples=10)
-@given(cuts=st.lists(st.integers(0, 3 * STEPS), max_size=20))
+@given(cuts=st.lists(st.integers(0, 5 * STEPS), max_size=20))
 def test_faults_come_and_go_at_the_same_step_after_a_reset_and_in_any_blocks(drive, cuts):
     hiss = np.random.default_rng(0).normal(0, 0.01, LENGTH)
-    pair = with_own_noise(np.concatenate([drive * [1, -1], np.c_[drive[:, 0], hiss], drive]))
+    late = with_late_channel(drive, 0, 5)
+    pair = with_own_noise(np.concatenate([drive * [1, -1], np.c_[drive[:, 0], hiss], drive, late, late]))
 
     def run(watch, edges):
         stretches = [s for a, b in pairwise(edges) for s in watch.process(pair[a * STEP_SAMPLES : b * STEP_SAMPLES])]
         steps = [s.condition for s in stretches for _ in range(len(s.audio) // STEP_SAMPLES)]
         return steps, np.concatenate([s.audio for s in stretches])
 
-    used = ChannelWatch()
+    used = ChannelWatch(Microphones())
     run(used, [0, 2 * STEPS - 3])
     used.reset()
-    whole, split = run(ChannelWatch(), [0, 3 * STEPS]), run(used, [0, *sorted(cuts), 3 * STEPS])
-    assert set(whole[0]) == {Condition.GOOD, Condition.REVERSED, Condition.SECOND_STATIC}
+    whole, split = run(ChannelWatch(Microphones()), [0, 5 * STEPS]), run(used, [0, *sorted(cuts), 5 * STEPS])
+    assert set(whole[0]) == {Condition.GOOD, Condition.REVERSED, Condition.SECOND_STATIC, Condition.FIRST_LATE}
     assert split[0] == whole[0] and np.array_equal(split[1], whole[1])
 
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drivetone.config import Microphones
 from drivetone.dsp import STEP_SAMPLES, Array
+from drivetone.health.lateness import LatenessWatch
 from drivetone.health.low_band import FIRST_POWER, SECOND_POWER, LowBandAnalyser
 from drivetone.health.polarity import PolarityWatch
 from drivetone.health.screening import Screen, Symptom
@@ -29,6 +31,8 @@ class Condition(Enum):
     SECOND_DEAD = ("channel_dead", 8, 1)
     FIRST_STATIC = ("channel_static", 1, 0)  # SharingWatch has already waited for enough evidence
     SECOND_STATIC = ("channel_static", 1, 1)
+    FIRST_LATE = ("channel_late", 1, 0)  # and so has LatenessWatch
+    SECOND_LATE = ("channel_late", 1, 1)
     FIRST_CLIPPED = ("channel_clipped", 24, 0)
     SECOND_CLIPPED = ("channel_clipped", 24, 1)
     DC_OFFSET = ("dc_offset", 32, None)
@@ -46,26 +50,33 @@ class Condition(Enum):
 
 
 _DEAD = (Condition.FIRST_DEAD, Condition.SECOND_DEAD)
+LATE = (Condition.FIRST_LATE, Condition.SECOND_LATE)
 
 
 class Stretch(NamedTuple):
     condition: Condition
     audio: Array  # (steps * 512, 2); the usable channel twice when there is only one
+    late_us: float  # how late the faulty channel was when the condition began, if that is its fault
 
 
 class ChannelWatch:
-    """Whole steps (samples, 2) to stretches of one condition each, in phase and without DC, NaN or infinities."""
+    """Whole steps (samples, 2) to stretches of one condition each, in phase and without DC, NaN or infinities.
 
-    def __init__(self, spacing_m: float | None = None, driver_delay_us: float | None = None) -> None:
+    With `allows_any_pair`, a channel is late only if no pair, however wide, could have heard it so.
+    """
+
+    def __init__(self, microphones: Microphones, allows_any_pair: bool = False) -> None:
+        spacing_m = microphones.believed_spacing_m
         self._screen, self._low_band = Screen(), LowBandAnalyser()
-        self._polarity, self._sharing = PolarityWatch(spacing_m, driver_delay_us), SharingWatch()
+        self._polarity, self._sharing = PolarityWatch(spacing_m, microphones.delay_us), SharingWatch()
+        self._lateness = LatenessWatch(None if allows_any_pair else spacing_m)
         self.reset()
 
     def reset(self) -> None:
-        for stage in (self._screen, self._low_band, self._polarity, self._sharing):
+        for stage in (self._screen, self._low_band, self._polarity, self._sharing, self._lateness):
             stage.reset()
         self._condition = self._candidate = Condition.GOOD
-        self._candidate_steps = 0
+        self._candidate_steps, self._late_us = 0, 0.0
         self.is_reversed = False  # at the latest step
         self.has_shared_sound = False  # at any step
 
@@ -74,7 +85,9 @@ class ChannelWatch:
         low_band = self._low_band.process(clean)
         sharings, reversals = self._sharing.process(low_band).tolist(), self._polarity.process(low_band).tolist()
         self.has_shared_sound |= SHARED in sharings
-        stretches, start, readings = [], 0, list(map(_reading, symptoms.tolist(), sharings, reversals))
+        lates_us = self._lateness.process(low_band.audio)
+        readings = list(map(_reading, symptoms.tolist(), sharings, reversals, np.sign(lates_us).tolist()))
+        stretches, start = [], 0
         if len(clean) and readings.count(self._condition) == reversals.count(self.is_reversed) == len(readings):
             self._candidate = self._condition  # as nearly always, nothing has changed
             return [self._stretch(clean)]
@@ -84,6 +97,8 @@ class ChannelWatch:
             if condition is not self._condition or reversals[step] != self.is_reversed:
                 if step > start:
                     stretches.append(self._stretch(clean[start * STEP_SAMPLES : step * STEP_SAMPLES]))
+                if condition is not self._condition:
+                    self._late_us = abs(lates_us[step])
                 self._condition, self.is_reversed, start = condition, reversals[step], step
         return [*stretches, self._stretch(clean[start * STEP_SAMPLES :])] if len(clean) else []
 
@@ -106,7 +121,8 @@ class ChannelWatch:
             return seen or Condition.GOOD
         if seen is None:
             return current
-        if seen.faulty_channel is not None and seen.faulty_channel == current.faulty_channel:
+        # A very late channel can pass for a deaf one until it is measured.
+        if seen.faulty_channel is not None and seen.faulty_channel == current.faulty_channel and seen not in LATE:
             self._candidate = current  # one fault is reported once, under its first name
             return current
         self._candidate_steps = self._candidate_steps + 1 if seen is self._candidate else 1
@@ -119,7 +135,7 @@ class ChannelWatch:
             audio[:, 1 - usable] = audio[:, usable]
         elif self.is_reversed:
             audio[:, 1] *= -1
-        return Stretch(self._condition, audio)
+        return Stretch(self._condition, audio, self._late_us)
 
 
 _PLAIN_READINGS = {
@@ -142,9 +158,11 @@ _DEAF_READINGS = {FIRST_DEAF: Condition.FIRST_STATIC, SECOND_DEAF: Condition.SEC
 
 
 @cache
-def _reading(symptom: int, sharing: int, is_reversed: bool) -> Condition | None:
+def _reading(symptom: int, sharing: int, is_reversed: bool, lateness_sign: float) -> Condition | None:
     """What one step points to; None if it could be anything."""
     seen = (_SHARED_READINGS if sharing == SHARED else _PLAIN_READINGS).get(Symptom(symptom))
+    if lateness_sign and seen in (None, Condition.GOOD, Condition.DC_OFFSET):
+        return LATE[lateness_sign < 0]
     deaf = _DEAF_READINGS.get(sharing)
     if deaf and seen not in (Condition.NO_SIGNAL, Condition.IDENTICAL):
         return seen if seen and seen.faulty_channel == deaf.faulty_channel else deaf

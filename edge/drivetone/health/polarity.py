@@ -28,7 +28,6 @@ from drivetone.health.low_band import (
     TINY_POWER,
     LowBand,
 )
-from drivetone.health.spacing import believed_spacing_m
 
 _VOTE_STEPS = 8
 _WIDE_US = 600  # a pair with longer delays than this shares no road noise in _HIGH_BINS
@@ -78,7 +77,7 @@ class _Geometry(NamedTuple):
 
 def _geometry(spacing_m: float | None, driver_delay_us: float | None) -> _Geometry:
     """Either argument hints at the other. With neither, the pair is taken to be close, with talkers anywhere."""
-    spacing_m, driver_us = believed_spacing_m(spacing_m, driver_delay_us), abs(driver_delay_us or 0)
+    driver_us = abs(driver_delay_us or 0)
     endfire_us = delay_us(spacing_m, 90) if spacing_m else 1.4 * driver_us
     least_us = 0.3 * endfire_us if driver_delay_us is None else 0.6 * driver_us
     most_us = endfire_us if spacing_m else MAX_DELAY_US

@@ -2,7 +2,7 @@
 
 from drivetone.config import Microphones
 from drivetone.events import HealthEvent
-from drivetone.health.channels import Condition
+from drivetone.health.channels import LATE, Condition, Stretch
 
 REVERSED_DETAIL = "one microphone's polarity is reversed, which is corrected after a few seconds; swap its two wires"
 OFFSET_DETAIL = "the input has a large DC offset, which is removed but leaves less headroom; check the wiring"
@@ -26,7 +26,8 @@ class ChannelReport:
     def reset(self) -> None:
         self._health: Condition | str = Condition.GOOD
 
-    def change(self, condition: Condition, is_mono: bool, at_s: float) -> HealthEvent | None:
+    def change(self, stretch: Stretch, is_mono: bool, at_s: float) -> HealthEvent | None:
+        condition = stretch.condition
         health: Condition | str = condition
         if is_mono and condition.reason in ("ok", "identical_channels"):
             health = "one_microphone"
@@ -37,7 +38,13 @@ class ChannelReport:
         self._health = health
         reason = health if isinstance(health, str) else health.reason
         detail = self._details.get(reason)
-        if condition.faulty_channel is not None and detail is None:
+        if condition in LATE:
+            late, early = self._channels[:: 1 if condition is Condition.FIRST_LATE else -1]
+            detail = (
+                f"channel {late} comes {stretch.late_us / 1000:.0f} ms after channel {early}, so the seat is unknown; "
+                "capture both with one sound card and no processing, and check microphones.spacing_m"
+            )
+        elif condition.faulty_channel is not None and detail is None:
             bad = self._channels[condition.faulty_channel]
             detail = f"channel {bad} is unusable, so the seat is unknown; check its microphone, wiring and gain"
         elif condition is Condition.REVERSED and not self._has_geometry:  # this event replaces the one that said so

@@ -9,7 +9,6 @@ from drivetone.dsp import BAND_COUNT, HOP_S, HOPS_PER_STEP, SAMPLE_RATE_HZ, Arra
 from drivetone.events import HealthEvent
 from drivetone.features.binaural import MAX_DELAY_US, delay_us, shift_us
 from drivetone.features.talker import ONSET_IMAG, ONSET_REAL, steering
-from drivetone.health.spacing import believed_spacing_m
 from drivetone.separation.mask import DRIVER_SPEAKS
 from drivetone.separation.trace import Trace
 
@@ -28,7 +27,7 @@ class SeatWatch:
 
     def __init__(self, microphones: Microphones) -> None:
         self._expected_us = microphones.delay_us or 0
-        self._spacing_m = believed_spacing_m(microphones.spacing_m, microphones.delay_us)
+        self._spacing_m = microphones.believed_spacing_m
         widest_us = delay_us(self._spacing_m, 90) if self._spacing_m else max(600, 2 * abs(self._expected_us))
         self._lags_us = np.linspace(-1, 1, _LAG_COUNT) * min(widest_us, MAX_DELAY_US)
         side = 1 if self._expected_us > 0 else -1

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from drivetone.config import Config, Microphones
 from drivetone.errors import DrivetoneError
 from drivetone.features.binaural import delay_us
-from drivetone.health.spacing import believed_spacing_m
 from drivetone.inference.runtime import Network
 from drivetone.setup.direction import BROADSIDE_US, Direction, find_direction, speech_hops
 from drivetone.setup.hearing import checked_pair
@@ -30,7 +29,7 @@ def measure_driver(sample: Sample, config: Config, mask_network: Network) -> Mea
     found = find_direction(hearing.pair, speech_hops(hearing.pair, mask_network))
 
     warnings, configured_us = hearing.mended.copy(), microphones.delay_us
-    if believed_spacing_m(microphones.spacing_m, found.delay_us) != microphones.spacing_m:
+    if microphones.with_delay(found.delay_us).believed_spacing_m != microphones.spacing_m:
         warnings.append(
             f"that delay is too long for microphones {microphones.spacing_m:g} m apart, so microphones.spacing_m is "
             "wrong or one channel comes late"

@@ -90,7 +90,7 @@ def seat(config: Config, hearing: Hearing, bundle: Bundle) -> Finding:
     driver_us = config.microphones.delay_us if saved_us is None else saved_us
     if driver_us is None:
         return Finding(f"most speech came from {found.delay_us:.0f} us, with no direction to compare it with", True)
-    if doubt := seat_doubt(found, driver_us, config.microphones.spacing_m):
+    if doubt := seat_doubt(found, driver_us, config.microphones.with_delay(driver_us).believed_spacing_m):
         return Finding(doubt, True)
     return Finding(f"speech came from {found.delay_us:.0f} us, which fits, provided that it was the driver's")
 

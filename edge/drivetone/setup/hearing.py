@@ -9,12 +9,11 @@ from drivetone.dsp import Array
 from drivetone.dsp.intake import Intake
 from drivetone.echo.canceller import EchoCanceller
 from drivetone.events import HealthEvent
-from drivetone.health.channels import ChannelWatch, Condition
+from drivetone.health.channels import LATE, ChannelWatch, Condition
 from drivetone.health.report import OFFSET_DETAIL, REVERSED_DETAIL, ChannelReport
 from drivetone.health.screening import Screen
 from drivetone.health.treble import treble_fault
 from drivetone.setup.sample import Sample
-from drivetone.setup.skew import skew_fault
 
 _MENDED = (Condition.REVERSED, Condition.DC_OFFSET)
 
@@ -34,14 +33,14 @@ def checked_pair(sample: Sample, config: Config) -> Hearing:
     steps = np.concatenate([intake.process(sample.audio), intake.flush()])
     raw, reference = np.ascontiguousarray(steps[:, :2]), np.nan_to_num(steps[:, 2:], posinf=0, neginf=0)
 
-    watch = ChannelWatch(microphones.spacing_m, microphones.delay_us)
+    watch = ChannelWatch(microphones, allows_any_pair=True)  # `calibrate` must measure one whose spacing is set wrongly
     report = ChannelReport(Microphones(driver_delay_us=0, channels=microphones.channels))
-    conditions = [condition for condition, _ in watch.process(raw)]
-    changes = (report.change(condition, intake.is_mono, 0) for condition in conditions if condition not in _MENDED)
-    mended = [OFFSET_DETAIL] if Condition.DC_OFFSET in conditions else []
+    stretches = sorted(watch.process(raw), key=lambda one: one.condition not in LATE)  # that can cause the others
+    changes = (report.change(one, intake.is_mono, 0) for one in stretches if one.condition not in _MENDED)
+    mended = [OFFSET_DETAIL] if any(one.condition is Condition.DC_OFFSET for one in stretches) else []
 
     pair, _ = Screen().process(raw)
-    fault = skew_fault(pair, microphones) or next(filter(None, changes), None) or treble_fault(pair, microphones)
+    fault = next(filter(None, changes), None) or treble_fault(pair, microphones)
     if watch.is_reversed:  # from the start, where the daemon has to wait for the evidence
         pair[:, 1] *= -1
         mended.append(REVERSED_DETAIL)

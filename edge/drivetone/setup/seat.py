@@ -3,7 +3,6 @@
 import numpy as np
 
 from drivetone.features.binaural import delay_us
-from drivetone.health.spacing import believed_spacing_m
 from drivetone.setup.direction import BROADSIDE_US, LEAST_AGREEMENT, Direction
 
 _FOLLOWED_DEG = 20  # how far the daemon follows a driver from there
@@ -13,7 +12,7 @@ _USUAL_DEG, _LEAST_SPACING_M = 35, 0.04  # to judge the spacing from a delay alo
 def seat_doubt(found: Direction, driver_us: float, spacing_m: float | None) -> str | None:
     """None if one talker was heard, and from the driver's seat."""
     is_agreed = found.agreement >= LEAST_AGREEMENT
-    if is_agreed and _is_followed(found.delay_us, driver_us, believed_spacing_m(spacing_m, driver_us)):
+    if is_agreed and _is_followed(found.delay_us, driver_us, spacing_m):
         return None
     if not is_agreed and sum(_are_opposite(other_us, found.delay_us) for other_us in found.others_us) > 1:
         return (
