@@ -167,7 +167,7 @@ class Alerts(Settings):
     raise_utterances: int = Field(2, ge=1, le=50)
     raise_speech_s: float = Field(1.5, ge=0)
     lasting_labels: tuple[str, ...] = _DEFAULT_LASTING_LABELS  # of `labels`, those whose weaker scores add up
-    window_s: float = Field(30, gt=0, le=3600)
+    window_s: float | None = Field(None, gt=0, le=3600)  # else it follows raise_utterances
     clear_score: float = Field(0.2, gt=0, le=1)
     clear_utterances: int = Field(2, ge=1, le=50)
     silence_s: float = Field(30, gt=0)

@@ -142,3 +142,10 @@ def test_every_alert_is_cleared_once_and_in_order(timeline):
     assert [alert.state for alert in alerts] == ["raised", "cleared"] * (len(alerts) // 2)
     assert [alert.label for alert in alerts[::2]] == [alert.label for alert in alerts[1::2]]
     assert [alert.at for alert in alerts] == sorted(alert.at for alert in alerts)
+
+
+@pytest.mark.parametrize("count", [5, 10, 50])
+def test_asking_for_many_utterances_leaves_room_for_them_unless_the_window_is_set(count):
+    timeline = "A." * count
+    assert story(timeline, raise_utterances=count) == [f"angry {2 * SLOT_S * (count - 1)}"]
+    assert story(timeline, raise_utterances=count, window_s=30) == []

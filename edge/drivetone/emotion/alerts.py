@@ -18,6 +18,7 @@ _CLEAR_SCORE = 0.5  # what a label needs if it is not among `lasting_labels`
 _JOY_KEPT = 0.3  # of the evidence for joy, from one utterance to the next
 _PLAIN_JOY = 1  # more than this holds an alert back
 _MOST_REMEMBERED = 100
+_LEAST_WINDOW_S, _WINDOW_EACH_S = 30, 10  # long enough to hold `raise_utterances` at a slow talker's pace
 
 
 class AlertPolicy:
@@ -36,6 +37,7 @@ class AlertPolicy:
         ]
         self._joys = [label for label in bundle_labels if valence_of(label) > 0]
         self._needed = _NEEDED_EACH * settings.raise_utterances * 2 ** (0.5 - settings.sensitivity)
+        self._window_s = settings.window_s or max(_LEAST_WINDOW_S, _WINDOW_EACH_S * settings.raise_utterances)
         self._ordinary = _ORDINARY + 0.5 - settings.sensitivity
         self.reset()
 
@@ -107,7 +109,7 @@ class AlertPolicy:
         total = joy = 0.0
         run: list[EmotionEvent] = []
         for event in self._recent:
-            if event.at > max(now_s - settings.window_s, cleared_s):
+            if event.at > max(now_s - self._window_s, cleared_s):
                 step = self._step(label, event)
                 total = max(0, total + step)
                 run = [*run, event] if step > 0 else run if total else []
