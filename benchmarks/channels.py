@@ -60,7 +60,8 @@ def verdicts(
     audio: Array, spacing_m: float | None = None, delay_us: float | None = None
 ) -> list[tuple[float, Condition]]:
     """When each condition other than GOOD began. A reversal counts from its correction, not its event."""
-    watch, found, at = ChannelWatch(Microphones(spacing_m=spacing_m, driver_delay_us=delay_us)), [], 0
+    microphones = Microphones(spacing_m=spacing_m and max(spacing_m, 0.04), driver_delay_us=delay_us)
+    watch, found, at = ChannelWatch(microphones), [], 0
     for condition, heard, _ in watch.process(audio):
         if condition.usable_channel is None and heard[:, 1] @ audio[at : at + len(heard), 1] < 0:
             found.append((at / SAMPLE_RATE_HZ, Condition.REVERSED))
