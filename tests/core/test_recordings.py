@@ -80,6 +80,14 @@ def test_joined_files_are_read_to_the_end(read, kind, rate_hz, channels, caplog)
     assert not caplog.messages
 
 
+def test_joined_fragmented_mp4_files_are_each_read_once(read, caplog):
+    fragmented = {"movflags": "empty_moov", "frag_duration": "500000"}
+    samples, rate_hz = read(b"".join(encoded(tones(6)[:, k : k + 2], "mp4", **fragmented) for k in (0, 2, 4)))
+    assert len(samples) / rate_hz == pytest.approx(6, abs=0.15)
+    assert [tone_numbers(samples[round(at_s * rate_hz) :], rate_hz)[0] for at_s in (0.5, 2.5, 4.5)] == [0, 2, 4]
+    assert not caplog.messages
+
+
 @pytest.mark.parametrize("between", [b"", b"TAG" + bytes(125)], ids=["nothing", "a tag"])
 def test_mp3_files_with_no_opening_tag_are_joined_too(read, between, caplog):
     part = encoded(tones(2), "mp3", id3v2_version="0") + between

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import BinaryIO
 
 from drivetone.capture.byte_stream import ByteStream, Marker
@@ -21,16 +21,19 @@ _OGG_START = Marker(b"OggS", rest=rb"\0\x02\0{6}")
 _OGG_OPENING_BYTES = 1024  # with video, several streams start here
 
 
-class _FileFrom:
-    """A file that seems to begin at `start`."""
+class _Stretch:
+    """A file that seems to hold only `start` to `end`. A fragmented MP4 would go on into the next one's fragments."""
 
-    def __init__(self, file: BinaryIO, start: int) -> None:
-        self._file, self._start, self.read = file, start, file.read
+    def __init__(self, file: BinaryIO, start: int, end: int) -> None:
+        self._file, self._start, self._end = file, start, end
         file.seek(start)
+
+    def read(self, count: int) -> bytes:
+        return self._file.read(max(0, min(count, self._end - self._file.tell())))
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         try:
-            return self._file.seek(offset + self._start if whence == os.SEEK_SET else offset, whence) - self._start
+            return self._file.seek(offset + (self._start, self._file.tell(), self._end)[whence]) - self._start
         except (OSError, OverflowError):  # a damaged index can point anywhere
             return -1
 
@@ -40,7 +43,7 @@ class _FileFrom:
 
 @dataclass
 class Part:
-    source: ByteStream | _FileFrom
+    source: ByteStream | _Stretch
     wav: Wav | None = None
     mp3_frames: int = 0  # as its Xing header states; FFmpeg ignores that when it cannot seek
     ogg_tail: bytes = b""
@@ -68,7 +71,7 @@ def parts(file: BinaryIO) -> Iterator[Part]:
             xing = _XING_HEADER.search(stream.peek(64))
             yield Part(stream.until(_ID3_TAG), mp3_frames=int.from_bytes(xing[1], "big") if xing else 0)
         elif is_first and file.seekable():  # MP4 and others keep their index at the end
-            yield from (Part(_FileFrom(file, start)) for start in _starts(file))
+            yield from (Part(_Stretch(file, start, end)) for start, end in pairwise(_edges(file)))
             return
         elif head:
             yield Part(stream)
@@ -77,18 +80,19 @@ def parts(file: BinaryIO) -> Iterator[Part]:
         is_first = False
 
 
-def _starts(file: BinaryIO) -> Iterator[int]:
-    """Where the file starts, and in MP4 where each later one does: at an `ftyp` box."""
+def _edges(file: BinaryIO) -> Iterator[int]:
+    """Where the file starts and ends, and in MP4 where each later one starts: at an `ftyp` box."""
     yield (position := 0)
     end = os.fstat(file.fileno()).st_size
     while position + 16 <= end:
         size, name, long_size = struct.unpack(">I4sQ", os.pread(file.fileno(), 16, position))
         size = long_size if size == 1 else size
         if size < 8 or (not position and name != b"ftyp"):
-            return
+            break
         if position and name == b"ftyp":
             yield position
         position += size
+    yield end
 
 
 def _skip_tags(stream: ByteStream) -> bool:
