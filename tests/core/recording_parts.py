@@ -18,6 +18,7 @@ FORMATS = {
     "mov": ("mov", "pcm_s16le"),
     "mp3": ("mp3", "libmp3lame"),
     "mp4": ("mp4", "aac"),
+    "mpg": ("mpeg", "mp2"),
     "opus": ("ogg", "libopus"),
     "ts": ("mpegts", "aac"),
     "wav": ("wav", "pcm_s16le"),

@@ -1,11 +1,13 @@
 """Every sample of a recording arrives, or something says why not. libsndfile is the second opinion."""
 
+import io
 import re
 import subprocess
 import sys
 import tracemalloc
 from itertools import pairwise
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -149,6 +151,19 @@ def test_a_hole_in_matroska_is_reported(read, demo_audio, piped):
     content[len(content) // 2 : len(content) // 2 + 4096] = bytes(4096)
     with pytest.raises(DrivetoneError, match=r"damaged after [23]\.\d s"):
         read(content)
+
+
+def test_a_gap_in_a_program_stream_is_reported(read, demo_audio):
+    content, gapped = encoded(demo_audio[:96_000], "mpg"), io.BytesIO()
+    assert len(read(content + content)[0]) / 48_000 == pytest.approx(12, abs=0.1)
+    with av.open(io.BytesIO(content)) as whole, av.open(gapped, "w", "mpeg") as copy:
+        stream = copy.add_stream_from_template(whole.streams.audio[0])
+        for packet in whole.demux():
+            if packet.size and not 3 < packet.pts * packet.time_base < 4:
+                packet.stream = stream
+                copy.mux(packet)
+    with pytest.raises(DrivetoneError, match=r"damaged after [23]\.\d s"):
+        read(gapped.getvalue())
 
 
 @pytest.mark.parametrize("kind", ["aiff", "avi", "mkv", "mp3", "wav"])

@@ -70,6 +70,7 @@ class _FlacWatch:
 _SKIP_WATCHES: dict[str, Any] = {
     "flac": _FlacWatch,
     "matroska,webm": _TimeWatch,
+    "mpeg": _TimeWatch,
     "mpegts": _TimeWatch,
     "ogg": _TimeWatch,
 }
