@@ -123,3 +123,14 @@ def test_no_drive_is_passed_over_in_silence(saved, tmp_path, monkeypatch, caplog
     monkeypatch.setattr(os, "scandir", scandir)
     assert [files.name for files in find_drives(folder)] == ["ana/a", "ana/b", "bo/d"]
     assert "closed: Permission denied" in caplog.text
+
+
+def test_a_track_whose_recording_is_not_found_is_named(saved, tmp_path, caplog):
+    for name in ("camcorder.m2ts", "odd.rec", "unmounted.aup3"):
+        saved("", name), saved(TRACK, Path(name).with_suffix(".txt")), saved("", Path(name).with_suffix(".yaml"))
+    (tmp_path / "unmounted.flac").symlink_to(tmp_path / "disk/unmounted.flac")
+    saved("notes", "readme.txt"), saved("", "car.yaml")
+    assert [files.name for files in find_drives(tmp_path)] == ["camcorder"]
+    assert [message.partition(" has no recording")[0] for message in caplog.messages] == [
+        f"left out: {tmp_path / name}" for name in ("odd.txt", "unmounted.txt")
+    ]

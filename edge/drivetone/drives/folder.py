@@ -21,9 +21,9 @@ log = logging.getLogger(__name__)
 
 # Those of the formats in docs/recordings.md. Of several copies the first is used, so the lossless ones lead.
 _AUDIO_SUFFIXES = (
-    ".flac", ".wav", ".rf64", ".w64", ".wv", ".aiff", ".aif", ".caf", ".au", ".sph", ".sf", ".voc",
+    ".flac", ".wav", ".rf64", ".w64", ".wv", ".aiff", ".aif", ".aifc", ".caf", ".au", ".sph", ".sf", ".voc",
     ".ogg", ".opus", ".m4a", ".mp3", ".oga", ".aac", ".ac3", ".amr", ".wma",
-    ".mp4", ".mov", ".mka", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mpg",
+    ".mp4", ".m4v", ".3gp", ".mov", ".mka", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg",
 )  # fmt: skip
 _USUAL_SUFFIXES = (".flac", ".wav", ".ogg", ".opus", ".m4a", ".mp3")  # any other, such as a video, is no drive alone
 _CONFIG_SUFFIXES = (".yaml", ".yml")
@@ -133,6 +133,11 @@ def find_drives(folder: Path) -> list[DriveFiles]:
         )
         if audio and (configs or tracks or audio[0].suffix.lower() in _USUAL_SUFFIXES):
             found.append(DriveFiles(audio[0].relative_to(folder).with_suffix("").as_posix(), audio[0], configs, tracks))
+        elif configs and tracks:
+            log.warning(
+                "left out: %s has no recording of the same name with a usual suffix, such as .flac",
+                printable(str(tracks[0])),
+            )
     if not found:
         raise DrivetoneError(f"{folder} holds no recordings; make some with `drivetone record`")
     return found
