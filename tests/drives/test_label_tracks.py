@@ -134,3 +134,9 @@ def test_a_track_whose_recording_is_not_found_is_named(saved, tmp_path, caplog):
     assert [message.partition(" has no recording")[0] for message in caplog.messages] == [
         f"left out: {tmp_path / name}" for name in ("odd.txt", "unmounted.txt")
     ]
+
+
+def test_a_drives_bundle_may_be_in_the_home_folder(saved, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    saved("", "a.flac"), saved("bundle: ~/pilot-1\n", "a.yaml")
+    assert find_drives(tmp_path)[0].config().bundle == str(tmp_path / "home/pilot-1")

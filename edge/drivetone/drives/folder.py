@@ -67,7 +67,8 @@ class DriveFiles:
             return settings.model_copy(update={"microphones": own.microphones, "playback": own.playback})
         if own.bundle in SHIPPED_NAMES:
             return own
-        return own.model_copy(update={"bundle": str(self.audio.parent / own.bundle)})
+        folder = os.path.expanduser(own.bundle)  # noqa: PTH111  # pathlib's raises for an unknown user
+        return own.model_copy(update={"bundle": str(self.audio.parent / folder)})
 
     def read(self, settings: Config | None = None, emotions: Collection[str] | None = None) -> Drive:
         """Raises UncorrectedError for a draft. With `emotions`, a track with any other emotion is an error."""
