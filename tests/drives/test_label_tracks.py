@@ -85,6 +85,16 @@ def test_a_fault_names_its_line_and_value(text, message, saved):
         read_track(saved(text), ["angry"])
 
 
+@pytest.mark.parametrize("correction", ["1.5\t3.25", "1.4\t3", "0\t30", "2\t2.5"])
+def test_two_emotions_on_the_same_speech_are_refused(correction, saved):
+    with pytest.raises(DrivetoneError, match=r"lines (1 and 3|3 and 1): .* is both"):
+        read_track(saved(f"{TRACK}{correction}\tsad\n"))
+
+
+def test_neighbours_may_overlap_a_little_and_other_labels_wholly(saved):
+    assert len(read_track(saved(TRACK + "3\t5\tsad\n1\t4\tspeech\n1\t2\tother\n1.5\t2\tangry\n"))) == 6
+
+
 def test_a_folder_gives_its_corrected_drives_with_their_drivers(saved, tmp_path):
     geometry, draft = "microphones: {driver_delay_us: -80}\n", draft_track([])
     for name, config, track in [

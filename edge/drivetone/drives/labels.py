@@ -65,7 +65,23 @@ def read_track(path: Path, emotions: Collection[str] | None = None) -> list[Labe
         ) from error
     if not rows and text.strip(f'{_SEPARATORS}"\r\n'):
         raise DrivetoneError(f"{path} has no line with a start, an end and a label; export the labels as text")
-    return sorted({_label(f"{path}, line {line}", cells, emotions) for line, cells in rows})
+    lines = {_label(f"{path}, line {line}", cells, emotions): line for line, cells in rows}
+    _refuse_contradictions(path, lines)
+    return sorted(lines)
+
+
+def _refuse_contradictions(path: Path, lines: dict[Label, int]) -> None:
+    """Audacity exports all its label tracks as one, so a correction may lie on top of what it corrects."""
+    furthest: dict[str, Label] = {}  # of each emotion so far
+    for label in sorted(label for label in lines if label.text not in (SPEECH, OTHER)):
+        for earlier in furthest.values():
+            shared_s = min(earlier.end, label.end) - label.start
+            if earlier.text != label.text and 2 * shared_s > min(earlier.end - earlier.start, label.end - label.start):
+                raise DrivetoneError(
+                    f"{path}, lines {lines[earlier]} and {lines[label]}: the speech at {label.start:g} s is both "
+                    f"{earlier.text!r:.60} and {label.text!r:.60}; keep one"
+                )
+        furthest[label.text] = max(furthest.get(label.text, label), label, key=lambda own: own.end)
 
 
 def _text(path: Path) -> str:
