@@ -47,7 +47,9 @@ def test_replay_drafts_a_track_that_is_not_scored_and_spares_a_corrected_one(com
     add_drive("a", draft_track([]))
     track = tmp_path / "a.txt"
     replay = "replay", "--config", demo.CONFIG, "--labels", track, demo.AUDIO
+    track.chmod(0o600)
     status, out, _ = command(*replay)
+    assert track.stat().st_mode & 0o777 == 0o600
     finals = [event for event in map(json.loads, out.splitlines()) if event.get("final")]
     rows = [line.split("\t") for line in track.read_text().splitlines()[1:]]
     assert status == 0

@@ -65,7 +65,8 @@ def _check_track_path(path: Path) -> None:
 
 def _save_track(path: Path, events: Iterable[Event]) -> None:
     try:
-        write_atomically(path.resolve(), draft_track(events).encode())
+        mode = path.stat().st_mode & 0o666 if path.exists() else 0o666  # `record` leaves its draft private
+        write_atomically(path.resolve(), draft_track(events).encode(), mode)
     except OSError as error:
         raise DrivetoneError(f"cannot write {path}: {error.strerror}; check --labels") from error
 
