@@ -65,6 +65,18 @@ def test_replay_drafts_a_track_that_is_not_scored_and_spares_a_corrected_one(com
     assert "may hold corrections" in complaint
 
 
+def test_speech_out_replaces_its_own_output_and_never_another_drive(command, tmp_path, demo_audio):
+    first, second, speech = (tmp_path / f"{name}.flac" for name in ("first", "second", "speech"))
+    for path, audio in {first: demo_audio[:8000], second: demo_audio[:4000], speech: demo_audio[:100, 0]}.items():
+        soundfile.write(path, audio, 16_000)
+    before = first.read_bytes()
+    status, _, complaint = command("replay", "--speech-out", first, second)  # as `--speech-out *.flac` gives
+    assert (status, first.read_bytes()) == (1, before)
+    assert "would overwrite the recording" in complaint
+    assert command("replay", "--speech-out", speech, second)[0] == 0
+    assert soundfile.info(speech).frames == 4000
+
+
 def test_scores_of_the_demo_need_no_training_library(add_drive, tmp_path):
     add_drive("a", TRUTH), add_drive("draft", draft_track([]))
     script = (

@@ -4,7 +4,7 @@ import logging
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from drivetone.capture.file import blocks, open_recording
@@ -52,8 +52,17 @@ def _check_outputs(arguments: Namespace) -> None:
             raise DrivetoneError(f"{option} is for one recording, and {len(arguments.files)} were given; name one")
         if path and path.exists() and arguments.files[0].exists() and path.samefile(arguments.files[0]):
             raise DrivetoneError(f"{option} would overwrite the recording; name another file")
+    if arguments.speech_out and _has_several_channels(arguments.speech_out):  # so it is no earlier output
+        raise DrivetoneError(f"--speech-out would overwrite the recording {arguments.speech_out}; name another file")
     if arguments.labels:
         _check_track_path(arguments.labels)
+
+
+def _has_several_channels(path: Path) -> bool:
+    if path.is_file():
+        with suppress(DrivetoneError), open_recording(path) as recording:
+            return recording.channels > 1
+    return False
 
 
 def _check_track_path(path: Path) -> None:
