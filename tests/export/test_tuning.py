@@ -21,7 +21,7 @@ from drivetone_export import cli
 from drivetone_export.evaluation.comparison import Change
 from drivetone_export.recipe import load_recipe
 from drivetone_export.tuning import validation
-from drivetone_export.tuning.bundle import model_of, was_tuned, write_tuned
+from drivetone_export.tuning.bundle import check_out_folder, model_of, was_tuned, write_tuned
 from drivetone_export.tuning.command import tune_folder
 from drivetone_export.tuning.fit import examples, tuned, tuned_role
 from drivetone_export.tuning.hearing import pool_drives
@@ -156,6 +156,15 @@ def test_the_starting_bundle_is_never_replaced(tmp_path, lite_bundle):
     own = shutil.copytree(lite_bundle.folder, tmp_path / "own")
     with pytest.raises(DrivetoneError, match="the one being tuned"):
         tune_folder(tmp_path, load_bundle(str(own)), own, tmp_path / "report.html")
+
+
+@pytest.mark.parametrize("name", ["drives", ".git"])
+def test_a_bundle_is_replaced_only_if_nothing_else_would_go_with_it(tmp_path, lite_bundle, default_bundle, name):
+    out = shutil.copytree(lite_bundle.folder, tmp_path / "out")
+    check_out_folder(out, default_bundle)
+    (out / name).mkdir()
+    with pytest.raises(DrivetoneError, match=f"would delete '{name}'"):
+        tune_folder(tmp_path, lite_bundle, out, tmp_path / "report.html")
 
 
 def test_a_version_1_bundle_gets_a_clear_answer(tmp_path, lite_bundle):

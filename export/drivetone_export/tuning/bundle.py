@@ -39,6 +39,9 @@ def check_out_folder(out: Path, start: Bundle) -> None:
         raise DrivetoneError(f"--out is {out}, a shipped bundle or the one being tuned; name a new folder")
     if out.exists() and not (out / MANIFEST_NAME).is_file():
         raise DrivetoneError(f"--out is {out}, which exists and is not a bundle; name a new folder")
+    bundle_names = {path.name for path in bundle_folder("default").iterdir()}
+    if others := sorted(path.name for path in out.glob("*") if path.name not in bundle_names):
+        raise DrivetoneError(f"--out is {out}, and replacing it would delete {others[0]!r}; move that out of it")
 
 
 def tuned_name(out: Path) -> str:
