@@ -1,6 +1,7 @@
 """`drivetone-export tune`, on the demo's drive."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -165,6 +166,12 @@ def test_a_bundle_is_replaced_only_if_nothing_else_would_go_with_it(tmp_path, li
     (out / name).mkdir()
     with pytest.raises(DrivetoneError, match=f"would delete '{name}'"):
         tune_folder(tmp_path, lite_bundle, out, tmp_path / "report.html")
+
+
+def test_the_report_replaces_no_pipe_or_device(tmp_path, lite_bundle):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(DrivetoneError, match="name a plain file"):
+        tune_folder(tmp_path, lite_bundle, tmp_path / "out", pipe)
 
 
 def test_a_version_1_bundle_gets_a_clear_answer(tmp_path, lite_bundle):

@@ -28,8 +28,8 @@ def tune_folder(folder: Path, start: Bundle, out: Path, report: Path, settings: 
     """The exit status. `settings` replace all of a drive's own but its microphones and playback."""
     model, manifest = model_of(start), start.manifest
     check_out_folder(out, start)
-    if report.is_dir() or report.resolve().is_relative_to(out.resolve()):
-        raise DrivetoneError(f"--report is {report}; name a file outside the bundle's folder")
+    if (report.exists() and not report.is_file()) or report.resolve().is_relative_to(out.resolve()):
+        raise DrivetoneError(f"--report is {report}; name a plain file outside the bundle's folder")
     drives = _corrected_drives(folder, manifest, settings)
     _check_enough([(drive.driver or drive.name, label.text) for drive in drives for label in drive.labels], manifest)
 
