@@ -1,6 +1,7 @@
 """Frozen, validated settings, and one-line errors for the YAML files that hold them."""
 
 import difflib
+import re
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -42,6 +43,8 @@ S = TypeVar("S", bound=Settings)
 class _Loader(yaml.SafeLoader):
     """Left alone, PyYAML drops the first of two equal keys, and reads -030 as −24 and 1:30 as 90.
 
+    A name such as 007 or 2027-01-08 stays as it is written, and pydantic makes a number of it where one is wanted.
+
     It also lets a few lines of nested aliases stand for more values than memory holds.
     """
 
@@ -73,10 +76,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
-        try:
-            return int(node.value)
-        except ValueError:
-            return node.value
+        return int(node.value) if re.fullmatch(r"[-+]?(0|[1-9]\d*)", node.value) else node.value
 
     def construct_yaml_float(self, node: yaml.ScalarNode) -> Any:
         return node.value if ":" in node.value else super().construct_yaml_float(node)
@@ -84,6 +84,7 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_yaml_float)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 
 
 def read_yaml(path: Path) -> Any:

@@ -32,6 +32,16 @@ def test_an_empty_file_or_section_means_the_defaults(load, content):
     assert load(content) == Config() == load_config()
 
 
+@pytest.mark.parametrize("name", ["2027-01-08", "2027-31-01", "007", "2027_01_08"])
+def test_a_name_that_looks_like_a_date_or_a_code_is_kept(load, name):
+    assert load(f"bundle: {name}").bundle.endswith(f"/{name}")
+
+
+def test_whole_numbers_may_have_zeros_and_underscores(load):
+    config = load("input: {sample_rate_hz: 48_000, channel_count: 010}")
+    assert (config.input.sample_rate_hz, config.input.channel_count) == (48_000, 10)
+
+
 def test_no_direction_is_guessed(load):
     assert load("microphones: {spacing_m: 0.06}").microphones.delay_us is None
     assert load("microphones: {driver_delay_us: 0}").microphones.delay_us == 0

@@ -150,3 +150,9 @@ def test_a_drives_bundle_may_be_in_the_home_folder(saved, tmp_path, monkeypatch)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     saved("", "a.flac"), saved("bundle: ~/pilot-1\n", "a.yaml")
     assert find_drives(tmp_path)[0].config().bundle == str(tmp_path / "home/pilot-1")
+
+
+def test_a_drivers_code_is_the_same_in_a_key_and_in_a_folders_name(saved, tmp_path):
+    for name, config in {"007/a": "", "b": "driver: 007\n"}.items():
+        saved("", f"{name}.flac"), saved(config, f"{name}.yaml"), saved(TRACK, f"{name}.txt")
+    assert [drive.driver for drive in read_drives(tmp_path)] == ["007", "007"]
