@@ -14,6 +14,11 @@ from drivetone.small_file import read_small_file
 MAX_FILE_BYTES = 1_000_000
 _MOST_REPEATED_CHARACTERS = 20_000  # by all of a file's aliases together
 _TRUTH_WORDS = "YAML reads yes, no, on and off as true or false"
+_LOOKALIKES = {
+    "\N{NO-BREAK SPACE}": "a no-break space",
+    "\N{MINUS SIGN}": "a typeset minus sign",
+    "\N{EN DASH}": "a dash for a hyphen",
+}
 
 
 class Settings(BaseModel):
@@ -125,6 +130,9 @@ def validate(kind: type[S], values: Any, source: object) -> S:
             problem = f"{key}: {first['ctx']['error']}" if key else str(first["ctx"]["error"])
         else:
             problem = f"{key} is {first['input']!r:.60}; {first['msg'].replace('Input', 'it', 1)}"
+        written = key + (first["input"] if isinstance(first["input"], str) else "")
+        if pasted := next((name for character, name in _LOOKALIKES.items() if character in written), None):
+            problem += f" (it has {pasted}, as pasted text may; type it again)"
         raise DrivetoneError(f"{source}: {problem}") from error
 
 
