@@ -97,6 +97,11 @@ def test_an_accent_matches_however_it_is_composed(read, tmp_path):
     assert read("path\ncafe\u0301.wav\n")[0].path.is_file()
 
 
+def test_a_speaker_is_one_person_however_an_accent_is_composed(read):
+    clips = read("path,speaker\nwav/a.wav,Ren\xe9\nwav/b.wav,Rene\u0301\n")
+    assert [clip.speaker for clip in clips] == ["ren\xe9"] * 2
+
+
 def test_votes_are_read(read):
     assert read("path,Votes Angry,votes_sad,votes_fear\nwav/a.wav,7,0,\n")[0].votes == {"angry": 7, "sad": 0}
 

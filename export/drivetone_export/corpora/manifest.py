@@ -98,7 +98,7 @@ def _clip(manifest: Path, line: int, row: dict[str, str]) -> Clip:
         raise DrivetoneError(f"{manifest}, line {line}: no file '{name}'; paths are relative to the manifest")
     return Clip(
         path=path,
-        speaker=row.get("speaker", "").lower(),
+        speaker=unicodedata.normalize("NFC", row.get("speaker", "")).lower(),
         split=row.get("split", "").lower(),
         emotion=row.get("emotion", "").lower(),
         sex=row.get("sex", "").lower()[:1],
