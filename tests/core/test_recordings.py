@@ -1,9 +1,11 @@
 """Every sample of a recording arrives, or something says why not. libsndfile is the second opinion."""
 
 import io
+import os
 import re
 import subprocess
 import sys
+import threading
 import tracemalloc
 from itertools import pairwise
 
@@ -204,6 +206,13 @@ def test_a_playlist_opens_nothing(tmp_path, monkeypatch, audio, text):
     (tmp_path / "list.m3u8").write_text(text)
     with pytest.raises(DrivetoneError, match="is not audio"):
         open_recording(tmp_path / "list.m3u8")
+
+
+def test_a_pipe_is_named_as_the_cause_when_the_index_comes_last(tmp_path, demo_audio):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[encoded(demo_audio[:96_000], "mov")], daemon=True).start()
+    with pytest.raises(DrivetoneError, match="name the file and not a pipe"), open_recording(pipe) as recording:
+        list(recording)
 
 
 def test_a_name_is_never_a_protocol(tmp_path, monkeypatch, audio):

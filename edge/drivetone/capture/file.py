@@ -44,9 +44,10 @@ class Recording:
         except OSError as error:
             raise DrivetoneError(f"reading stopped ({error.strerror}); check the disk") from error
         if (damaged_at_s := self._decoder.damaged_at_s) is not None:
+            from_pipe = "" if self._file.seekable() else "; if it is MP4, M4A or MOV, name the file and not a pipe"
             raise DrivetoneError(
                 f"the audio is damaged after {damaged_at_s:.1f} s, and only what could be decoded was used; "
-                "copy or encode it again"
+                f"copy or encode it again{from_pipe}"
             )
         if missing_s := self._decoder.missing_s:
             log.warning("%s holds %.1f s less audio than it says; it may have been cut short", self._path, missing_s)
