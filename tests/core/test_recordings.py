@@ -1,11 +1,15 @@
 """Every sample of a recording arrives, or something says why not. libsndfile is the second opinion."""
 
+import io
+import os
 import re
 import subprocess
 import sys
+import threading
 import tracemalloc
 from itertools import pairwise
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -80,6 +84,14 @@ def test_joined_files_are_read_to_the_end(read, kind, rate_hz, channels, caplog)
     assert not caplog.messages
 
 
+def test_joined_fragmented_mp4_files_are_each_read_once(read, caplog):
+    fragmented = {"movflags": "empty_moov", "frag_duration": "500000"}
+    samples, rate_hz = read(b"".join(encoded(tones(6)[:, k : k + 2], "mp4", **fragmented) for k in (0, 2, 4)))
+    assert len(samples) / rate_hz == pytest.approx(6, abs=0.15)
+    assert [tone_numbers(samples[round(at_s * rate_hz) :], rate_hz)[0] for at_s in (0.5, 2.5, 4.5)] == [0, 2, 4]
+    assert not caplog.messages
+
+
 @pytest.mark.parametrize("between", [b"", b"TAG" + bytes(125)], ids=["nothing", "a tag"])
 def test_mp3_files_with_no_opening_tag_are_joined_too(read, between, caplog):
     part = encoded(tones(2), "mp3", id3v2_version="0") + between
@@ -143,6 +155,19 @@ def test_a_hole_in_matroska_is_reported(read, demo_audio, piped):
         read(content)
 
 
+def test_a_gap_in_a_program_stream_is_reported(read, demo_audio):
+    content, gapped = encoded(demo_audio[:96_000], "mpg"), io.BytesIO()
+    assert len(read(content + content)[0]) / 48_000 == pytest.approx(12, abs=0.1)
+    with av.open(io.BytesIO(content)) as whole, av.open(gapped, "w", "mpeg") as copy:
+        stream = copy.add_stream_from_template(whole.streams.audio[0])
+        for packet in whole.demux():
+            if packet.size and not 3 < packet.pts * packet.time_base < 4:
+                packet.stream = stream
+                copy.mux(packet)
+    with pytest.raises(DrivetoneError, match=r"damaged after [23]\.\d s"):
+        read(gapped.getvalue())
+
+
 @pytest.mark.parametrize("kind", ["aiff", "avi", "mkv", "mp3", "wav"])
 def test_a_file_that_was_cut_short_is_reported(read, kind, caplog):
     content = encoded(tones(2), kind)
@@ -181,6 +206,13 @@ def test_a_playlist_opens_nothing(tmp_path, monkeypatch, audio, text):
     (tmp_path / "list.m3u8").write_text(text)
     with pytest.raises(DrivetoneError, match="is not audio"):
         open_recording(tmp_path / "list.m3u8")
+
+
+def test_a_pipe_is_named_as_the_cause_when_the_index_comes_last(tmp_path, demo_audio):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[encoded(demo_audio[:96_000], "mov")], daemon=True).start()
+    with pytest.raises(DrivetoneError, match="name the file and not a pipe"), open_recording(pipe) as recording:
+        list(recording)
 
 
 def test_a_name_is_never_a_protocol(tmp_path, monkeypatch, audio):

@@ -85,6 +85,16 @@ def test_a_fault_names_its_line_and_value(text, message, saved):
         read_track(saved(text), ["angry"])
 
 
+@pytest.mark.parametrize("correction", ["1.5\t3.25", "1.4\t3", "0\t30", "2\t2.5"])
+def test_two_emotions_on_the_same_speech_are_refused(correction, saved):
+    with pytest.raises(DrivetoneError, match=r"lines (1 and 3|3 and 1): .* is both"):
+        read_track(saved(f"{TRACK}{correction}\tsad\n"))
+
+
+def test_neighbours_may_overlap_a_little_and_other_labels_wholly(saved):
+    assert len(read_track(saved(TRACK + "3\t5\tsad\n1\t4\tspeech\n1\t2\tother\n1.5\t2\tangry\n"))) == 6
+
+
 def test_a_folder_gives_its_corrected_drives_with_their_drivers(saved, tmp_path):
     geometry, draft = "microphones: {driver_delay_us: -80}\n", draft_track([])
     for name, config, track in [
@@ -123,3 +133,26 @@ def test_no_drive_is_passed_over_in_silence(saved, tmp_path, monkeypatch, caplog
     monkeypatch.setattr(os, "scandir", scandir)
     assert [files.name for files in find_drives(folder)] == ["ana/a", "ana/b", "bo/d"]
     assert "closed: Permission denied" in caplog.text
+
+
+def test_a_track_whose_recording_is_not_found_is_named(saved, tmp_path, caplog):
+    for name in ("camcorder.m2ts", "odd.rec", "unmounted.aup3"):
+        saved("", name), saved(TRACK, Path(name).with_suffix(".txt")), saved("", Path(name).with_suffix(".yaml"))
+    (tmp_path / "unmounted.flac").symlink_to(tmp_path / "disk/unmounted.flac")
+    saved("notes", "readme.txt"), saved("", "car.yaml")
+    assert [files.name for files in find_drives(tmp_path)] == ["camcorder"]
+    assert [message.partition(" has no recording")[0] for message in caplog.messages] == [
+        f"left out: {tmp_path / name}" for name in ("odd.txt", "unmounted.txt")
+    ]
+
+
+def test_a_drives_bundle_may_be_in_the_home_folder(saved, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    saved("", "a.flac"), saved("bundle: ~/pilot-1\n", "a.yaml")
+    assert find_drives(tmp_path)[0].config().bundle == str(tmp_path / "home/pilot-1")
+
+
+def test_a_drivers_code_is_the_same_in_a_key_and_in_a_folders_name(saved, tmp_path):
+    for name, config in {"007/a": "", "b": "driver: 007\n"}.items():
+        saved("", f"{name}.flac"), saved(config, f"{name}.yaml"), saved(TRACK, f"{name}.txt")
+    assert [drive.driver for drive in read_drives(tmp_path)] == ["007", "007"]

@@ -47,7 +47,9 @@ def test_replay_drafts_a_track_that_is_not_scored_and_spares_a_corrected_one(com
     add_drive("a", draft_track([]))
     track = tmp_path / "a.txt"
     replay = "replay", "--config", demo.CONFIG, "--labels", track, demo.AUDIO
+    track.chmod(0o600)
     status, out, _ = command(*replay)
+    assert track.stat().st_mode & 0o777 == 0o600
     finals = [event for event in map(json.loads, out.splitlines()) if event.get("final")]
     rows = [line.split("\t") for line in track.read_text().splitlines()[1:]]
     assert status == 0
@@ -61,6 +63,18 @@ def test_replay_drafts_a_track_that_is_not_scored_and_spares_a_corrected_one(com
     status, _, complaint = command(*replay)
     assert (status, track.read_text()) == (1, TRUTH)
     assert "may hold corrections" in complaint
+
+
+def test_speech_out_replaces_its_own_output_and_never_another_drive(command, tmp_path, demo_audio):
+    first, second, speech = (tmp_path / f"{name}.flac" for name in ("first", "second", "speech"))
+    for path, audio in {first: demo_audio[:8000], second: demo_audio[:4000], speech: demo_audio[:100, 0]}.items():
+        soundfile.write(path, audio, 16_000)
+    before = first.read_bytes()
+    status, _, complaint = command("replay", "--speech-out", first, second)  # as `--speech-out *.flac` gives
+    assert (status, first.read_bytes()) == (1, before)
+    assert "would overwrite the recording" in complaint
+    assert command("replay", "--speech-out", speech, second)[0] == 0
+    assert soundfile.info(speech).frames == 4000
 
 
 def test_scores_of_the_demo_need_no_training_library(add_drive, tmp_path):
