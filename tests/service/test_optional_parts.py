@@ -98,6 +98,30 @@ def test_the_status_keeps_the_name_when_a_voiceprint_fault_clears(config, driver
     assert (state_of(rig)["driver"], state_of(rig)["faults"]) == ("Zoë", [])
 
 
+@pytest.mark.parametrize("change", ["reload", "enrolment"])
+def test_a_saved_baseline_loses_no_utterance_to_a_change(settings, driver, speech, change):
+    config = Config(**settings | {"bundle": "lite"})
+    store = Voiceprints(config)
+    store.enrol(driver)
+    rig = Rig(config)
+
+    def script():
+        for _ in range(2):  # the first tick saves, and the second is too soon to
+            yield from rig.play(speech)
+            yield Wake.TICK
+        if change == "reload":
+            rig.loop.adopt(rig.loadout, None)
+        else:
+            store.enrol(replace(driver, name="Ann", voiceprint=np.r_[-driver.voiceprint[:-1], driver.voiceprint[-1]]))
+            while not rig.find(metrics={"drivers": 2}):
+                yield Wake.TICK
+                yield rig.posted.get(timeout=60)
+        yield from rig.play(speech)
+
+    rig.run(script())
+    assert [saved.utterances for saved in store.load()[0][-1].references.values()] == [6]
+
+
 def test_the_loop_opens_no_file_for_an_enrolment_or_a_pause(config, driver, speech):
     rig, opened, watched = Rig(config), [], []
 

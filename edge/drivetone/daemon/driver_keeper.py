@@ -21,7 +21,7 @@ _SAVE_EVERY_S = 60  # a car's power goes without warning, and its flash wears
 
 class _Enrolled(NamedTuple):
     roster: Roster
-    voices: list[tuple[str, bytes]]  # each name and voiceprint in the roster
+    voices: dict[tuple[str, bytes], Driver]  # those in the roster, by name and voiceprint
     fault: str
 
 
@@ -30,12 +30,12 @@ class DriverKeeper:
 
     def __init__(self, config: Config, inbox: Inbox) -> None:
         self._config, self._store, self._disk = config, Voiceprints(config), Background("drivers", inbox)
-        self._unsaved: dict[Driver, tuple[str, SavedReference]] = {}
+        self._unsaved: dict[tuple[Driver, str], SavedReference] = {}
         self._saves: deque[Future[None]] = deque()
         self._next_save_s, self._save_fault = 0.0, ""
         self._reported: HealthEvent | None = None  # the fault that stands
         self._failure: HealthEvent | None = None  # of the present roster
-        self._changed_ns, self._enrolled = self._store.changed_ns(), _Enrolled(Roster(config, []), [], "")
+        self._changed_ns, self._enrolled = self._store.changed_ns(), _Enrolled(Roster(config, []), {}, "")
         self._loading: Future[_Enrolled] | None = self._disk.submit(self._load, self._enrolled)
         self._loading.exception()  # the first roster is there before the daemon is ready
 
@@ -50,7 +50,8 @@ class DriverKeeper:
         self._enrolled.roster.reset()
 
     def keep_baseline(self, driver: Driver, key: str, saved: SavedReference) -> None:
-        self._unsaved[driver] = key, saved
+        """The driver holds it too, because the next pipeline starts from what they hold."""
+        driver.references[key] = self._unsaved[driver, key] = saved
 
     def tick(self) -> None:
         if time.monotonic() >= self._next_save_s:
@@ -79,15 +80,17 @@ class DriverKeeper:
     def _load(self, before: _Enrolled) -> _Enrolled:
         try:
             drivers, faults = self._store.load()
-            voices = [(driver.name, driver.voiceprint.tobytes()) for driver in drivers]
-            roster = before.roster if voices == before.voices else Roster(self._config, drivers)
+            found = {(driver.name, driver.voiceprint.tobytes()): driver for driver in drivers}
+            # One who stays has a later baseline in memory than on disk.
+            voices = {voice: before.voices.get(voice, driver) for voice, driver in found.items()}
+            roster = before.roster if voices == before.voices else Roster(self._config, list(voices.values()))
         except Exception as error:  # noqa: BLE001 (alerts matter more than names, so carry on without them)
-            return _Enrolled(Roster(self._config, []) if before.voices else before.roster, [], describe(error))
+            return _Enrolled(Roster(self._config, []) if before.voices else before.roster, {}, describe(error))
         return _Enrolled(roster, voices, next(iter(faults + roster.faults), ""))
 
     def _save(self) -> None:
         while self._unsaved:
-            driver, (key, saved) = self._unsaved.popitem()
+            (driver, key), saved = self._unsaved.popitem()
             self._next_save_s = time.monotonic() + _SAVE_EVERY_S
             self._saves.append(self._disk.submit(self._store.keep_reference, driver, key, saved))
 
