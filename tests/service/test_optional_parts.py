@@ -122,6 +122,24 @@ def test_a_saved_baseline_loses_no_utterance_to_a_change(settings, driver, speec
     assert [saved.utterances for saved in store.load()[0][-1].references.values()] == [6]
 
 
+def test_a_forgotten_driver_leaves_no_fault_about_their_baseline(settings, driver, speech, monkeypatch):
+    config = Config(**settings | {"bundle": "lite"})
+    Voiceprints(config).enrol(driver)
+    monkeypatch.setattr(Voiceprints, "keep_reference", lambda *_: 1 / 0)
+    rig = Rig(config)
+
+    def script():
+        yield from rig.play(speech)
+        yield Wake.TICK
+        yield from rig.until(reason="baseline_unsaved")
+        Voiceprints(config).forget(None)
+        yield Wake.TICK
+        yield from rig.until(metrics={"drivers": 0})
+
+    rig.run(script())
+    assert state_of(rig)["faults"] == []
+
+
 def test_the_loop_opens_no_file_for_an_enrolment_or_a_pause(config, driver, speech):
     rig, opened, watched = Rig(config), [], []
 

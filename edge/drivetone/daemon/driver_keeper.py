@@ -74,6 +74,7 @@ class DriverKeeper:
             if self._enrolled.roster is not before.roster:
                 self._save()
                 self._reported = self._failure = None
+                self._save_fault = ""  # its driver may be gone, and then no later save would end it
                 events.append(notice("identity", "ok", "drivers_loaded", None, drivers=len(self._enrolled.voices)))
         return events + self._fault_change()
 
