@@ -10,12 +10,13 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from service_parts import feed
+from service_parts import Rig, feed
 from virtual_microphone import finals, wait_until
 
 from drivetone import Config, DrivetoneError, load_config
 from drivetone.capture.file import blocks, open_recording
 from drivetone.control.protocol import Audio
+from drivetone.daemon.messages import Wake
 from drivetone.daemon.tap import Tap
 from drivetone.drives.labels import DraftError, read_track
 from drivetone.recording import files
@@ -205,3 +206,17 @@ def test_a_tap_that_is_not_read_ends_instead_of_growing():
     for _ in range(100):
         tap.put_audio(Audio(NOISE, 16000), 0)
     assert tap.end_reason == "too_slow" and len(list(tap.items(bool))) == 9
+
+
+def test_a_recorder_that_stops_reading_is_no_longer_shown_as_recording(settings, speech, monkeypatch):
+    monkeypatch.setattr("drivetone.daemon.tap._MOST_WAITING_BYTES", 10_000)
+    rig = Rig(Config(**settings))
+
+    def script():
+        tap = rig.loop.open_tap(is_recording=True)
+        yield from rig.play(speech[:8192])
+        yield Wake.TICK
+        assert tap.end_reason == "too_slow" and not rig.state.is_recording
+        rig.loop.open_tap(is_recording=True)
+
+    rig.run(script())

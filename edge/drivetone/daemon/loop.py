@@ -141,7 +141,11 @@ class Daemon:
         tap.end(reason)
         if tap in self._listener.taps:
             self._listener.taps.remove(tap)
-        if tap is self._recording:
+        self._follow_recording()
+
+    def _follow_recording(self) -> None:
+        """A tap also ends by itself when its reader is stuck, and that reader cannot close it."""
+        if self._recording and self._recording.end_reason:
             self._recording = None
             self._listener.report([notice("recording", "ok", "recording_stopped")])
 
@@ -204,6 +208,7 @@ class Daemon:
         self._source.tick()
         self._listener.report(self._publisher.check_stdout())
         self._pause.tick()
+        self._follow_recording()
         self._update_vitals()
         self._listener.report(self._parts.tick())
         # A tick waits behind the audio, so by here the pipeline is moving, or has said why it has nothing to do.
