@@ -16,7 +16,7 @@ from virtual_microphone import finals, wait_until
 from drivetone import Config, DrivetoneError, load_config
 from drivetone.capture.file import blocks, open_recording
 from drivetone.control.protocol import Audio
-from drivetone.daemon.messages import Wake
+from drivetone.daemon.messages import Command, Wake
 from drivetone.daemon.tap import Tap
 from drivetone.drives.labels import DraftError, read_track
 from drivetone.recording import files
@@ -61,6 +61,8 @@ def test_beside_the_service_it_saves_what_the_service_hears(start, launch, conne
         service.ask("record")
     feed(daemon, pcm + bytes(64_000))
     daemon.wait_for(4, final=True)
+    # The pause would drop what the recorder has not yet taken.
+    wait_until(lambda: feed(daemon, bytes(16_000)) or [len(spans(path)) for path in folder.glob("*.txt")] == [2])
     service.ask("pause")
     feed(daemon, pcm)
     assert recorder.wait(120) == 1 and b"paused" in recorder.stderr.read()
@@ -218,5 +220,18 @@ def test_a_recorder_that_stops_reading_is_no_longer_shown_as_recording(settings,
         yield Wake.TICK
         assert tap.end_reason == "too_slow" and not rig.state.is_recording
         rig.loop.open_tap(is_recording=True)
+
+    rig.run(script())
+
+
+@pytest.mark.parametrize(("command", "frames"), [("pause", 0), ("new_driver", 8192)])
+def test_only_a_pause_drops_the_audio_that_waits_for_a_recorder(settings, speech, command, frames):
+    rig = Rig(Config(**settings))
+
+    def script():
+        tap = rig.loop.open_tap(is_recording=True)
+        yield from rig.play(speech[:8192])
+        yield Command(command)
+        assert sum(len(audio.samples) for audio in tap.items(bool)) == frames
 
     rig.run(script())

@@ -257,6 +257,8 @@ class Daemon:
         self._source.listen(not self._pause.paused)
         if self._pause.paused:
             self._let_go("paused", discard=True)
+            for tap in self._listener.taps:
+                tap.discard("paused")
             self._close_taps("paused")
             self._parts.discard_words()
             self._listener.report_input("ok", "paused")

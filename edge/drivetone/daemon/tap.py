@@ -12,7 +12,7 @@ _POLL_S = 0.25
 
 
 class Tap:
-    """The loop calls `put_audio`, `put_event` and `end`, which never wait. One other thread reads `items`."""
+    """The loop calls `put_audio`, `put_event`, `end` and `discard`, which never wait. Another thread reads `items`."""
 
     def __init__(self) -> None:
         self.end_reason: str | None = None
@@ -40,6 +40,12 @@ class Tap:
         if not self.end_reason:
             self.end_reason = reason
             self._waiting.put(None)
+
+    def discard(self, reason: str) -> None:
+        """End it, without what has not been read yet."""
+        unread, self._waiting, self.end_reason = self._waiting, SimpleQueue(), reason
+        for waiting in (unread, self._waiting):  # the reader may be waiting on either
+            waiting.put(None)
 
     def items(
         self, is_unwanted: Callable[[], bool], patience_s: float = float("inf")
