@@ -198,6 +198,17 @@ def test_the_broker_may_ask_only_what_the_configuration_allows(start, broker, pc
     assert load_calibration(Config(**settings)).driver_delay_us == 77
 
 
+def test_the_brokers_summary_is_of_the_trip_that_it_was_asked_in(start, broker, pcm):
+    hmi = broker.start().subscribe()
+    daemon = start(mqtt=broker.settings | {"commands": ["enroll", "summary", "new_driver"]}, trip_summary=True)
+    feed(daemon, pcm)
+    daemon.wait_for(state="raised")
+    daemon.wait_for(reason="broker_connected")
+    for payload in ('{"command": "enroll", "name": "Zoë"}', "summary", "new_driver"):
+        hmi.command(payload)
+    assert daemon.wait_for(type="summary", reason="request")["utterances"] == 2
+
+
 def test_a_socket_takes_any_path_and_never_anothers(tmp_path):
     path = tmp_path / ("long" * 40) / "control.sock"
     ControlSocket(path)._server.close()  # as a killed daemon leaves it

@@ -250,6 +250,8 @@ class Daemon:
             self.set_paused(name == "pause")
         elif name == "new_driver":
             self.new_driver()
+        elif name == "summary" and self._listener.trip:  # here, or a later new_driver would end the trip first
+            self.summarise()
         else:
             delegate(command.fields | {"command": name})
 
