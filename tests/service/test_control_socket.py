@@ -209,6 +209,18 @@ def test_the_brokers_summary_is_of_the_trip_that_it_was_asked_in(start, broker, 
     assert daemon.wait_for(type="summary", reason="request")["utterances"] == 2
 
 
+def test_the_broker_starts_no_enrolment_later_than_it_was_asked_for(start, broker, pcm):
+    hmi = broker.start().subscribe()
+    daemon = start(mqtt=broker.settings | {"commands": ["enroll", "forget"]})
+    daemon.wait_for(reason="broker_connected")
+    hmi.command('{"command": "forget", "all": true}')
+    for name in ("Zoë", "Ann"):
+        hmi.command(json.dumps({"command": "enroll", "name": name}))
+    assert "under way" in daemon.wait_for(reason="command_failed")["detail"]
+    wait_until(lambda: feed(daemon, pcm) or daemon.find(reason="enrolled"))
+    assert daemon.wait_for(reason="drivers_loaded")["metrics"] == {"drivers": 1}
+
+
 def test_a_socket_takes_any_path_and_never_anothers(tmp_path):
     path = tmp_path / ("long" * 40) / "control.sock"
     ControlSocket(path)._server.close()  # as a killed daemon leaves it

@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 _SAVE_S = 5
 _MOST_QUEUED = 8
+_UNDER_WAY = "a calibration, an enrolment or a reload is under way; try again when it is done"
 _DONE = {"calibrate": "calibrated", "enroll": "enrolled", "forget": "forgotten", "reload": "reloaded"}
 
 
@@ -40,6 +41,7 @@ class Commands:
         self._daemon, self._parts, self._inbox, self._config_path = daemon, parts, inbox, config_path
         self._changing = threading.Lock()
         self._remote, self._room = ThreadPoolExecutor(1, "commands"), threading.Semaphore(_MOST_QUEUED)
+        self._listening: Future[Line] | None = None  # the broker's latest command that listens
 
     def handle(self, fields: dict[str, Any], caller: Caller) -> Line:
         """The answer. A command that changes settings or voiceprints also gives a health event."""
@@ -57,10 +59,17 @@ class Commands:
 
     def start(self, fields: dict[str, Any]) -> None:
         """For the loop, with a command from the broker: it is queued, and its health event is the only answer."""
-        if self._room.acquire(blocking=False):
-            self._remote.submit(self.handle, fields, Caller()).add_done_callback(lambda _: self._room.release())
+        command = fields["command"]
+        listens = command in ("calibrate", "enroll") and fields.get("driver_delay_us") is None
+        if listens and self._listening and not self._listening.done():  # by its turn, anyone might be talking
+            self._announce("command_failed", f"{command}: {_UNDER_WAY}")
+        elif self._room.acquire(blocking=False):
+            job = self._remote.submit(self.handle, fields, Caller())
+            job.add_done_callback(lambda _: self._room.release())
+            if listens:
+                self._listening = job
         else:
-            self._announce("command_failed", f"{fields['command']}: {_MOST_QUEUED} commands are waiting; send it later")
+            self._announce("command_failed", f"{command}: {_MOST_QUEUED} commands are waiting; send it later")
 
     def _announce(self, reason: str, detail: str | None) -> None:
         """The detail may quote a request, and goes to the log."""
@@ -99,7 +108,7 @@ class Commands:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         if not self._changing.acquire(blocking=False):
-            raise DrivetoneError("a calibration, an enrolment or a reload is under way; try again when it is done")
+            raise DrivetoneError(_UNDER_WAY)
         try:
             yield
         finally:
