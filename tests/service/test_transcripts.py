@@ -83,6 +83,15 @@ def test_a_slow_recogniser_drops_the_oldest_and_a_pause_drops_all():
     assert worker.collect(wait=True) == []
 
 
+def test_a_pause_ends_the_backlog_and_its_fault():
+    go = threading.Event()
+    worker = TranscriptWorker(lambda *_: go.wait(), SimpleQueue())
+    submit(worker, range(20))
+    worker.discard()
+    go.set()
+    assert [event.reason for event in worker.collect()] == ["transcripts_dropped", "transcripts_current"]
+
+
 def test_an_error_in_the_recogniser_costs_only_that_utterances_words():
     worker = TranscriptWorker(lambda e, _: TranscriptEvent(1 / e.start, 0, 0, "words", "driver"), SimpleQueue())
     submit(worker, [0, 0, 1])

@@ -45,6 +45,8 @@ class TranscriptWorker:
     def discard(self) -> None:
         while self._waiting:
             self._waiting.pop().cancel()
+        if self._reason == "transcripts_dropped":
+            self._report(notice("transcripts", "ok", "transcripts_current"))
 
     def _report(self, health: HealthEvent) -> None:
         if health.reason != self._reason:
