@@ -13,6 +13,7 @@ from virtual_microphone import wait_until
 
 from drivetone import Config, DrivetoneError, Pipeline, SpeechTrack
 from drivetone.config import SpeechOut
+from drivetone.daemon.speech_stream import SpeechStream
 from drivetone.dsp import STEP_SAMPLES
 from drivetone.sinks.speech_outlet import SpeechOutlet
 
@@ -108,6 +109,21 @@ def test_a_slow_reader_loses_whole_samples_and_a_new_one_hears_nothing_old(kind,
     reader = connect(kind, short_folder / "speech")
     outlet.write(np.array([2.0, -2.0]))
     assert np.frombuffer(os.read(reader, 1 << 20), "<i2").tolist() == [32767, -32768]
+    os.close(reader)
+
+
+@KINDS
+def test_a_reader_that_comes_in_a_pause_hears_nothing_from_before_it(kind, short_folder):
+    stream = SpeechStream(SpeechOut(**{kind: short_folder / "speech"}))
+    reader = connect(kind, short_folder / "speech")
+    stream.write(counting(0, 500))
+    os.close(reader)
+    stream.tick()
+    reader = connect(kind, short_folder / "speech")
+    for first in (500, 501):
+        stream.write(counting(first, 1))
+        stream.tick()
+    assert np.frombuffer(os.read(reader, 1 << 20), "<i2").tolist() == [500, 501]
     os.close(reader)
 
 

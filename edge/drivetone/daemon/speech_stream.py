@@ -15,6 +15,7 @@ class SpeechStream:
         self._dropped_seen = self._held_ticks = 0
 
     def tick(self) -> list[HealthEvent]:
+        self._outlet.drop_departed()
         dropped, was_slow = self._outlet.dropped_samples, self._held_ticks > 0
         self._held_ticks = _HOLD_TICKS if dropped > self._dropped_seen else max(0, self._held_ticks - 1)
         self._dropped_seen = dropped

@@ -49,9 +49,20 @@ class SpeechOutlet:
                     self.dropped_samples += (len(data) - offset) // 2
                     break
                 except OSError:
-                    self._readers.remove(reader)
-                    os.close(reader)
+                    self._let_go(reader)
                     break
+
+    def drop_departed(self) -> None:
+        """For when nothing is written: while a FIFO is held open, it keeps what one reader left for the next."""
+        poll = select.poll()
+        for reader in self._readers:
+            poll.register(reader, select.POLLERR | select.POLLHUP)
+        for reader, _ in poll.poll(0):
+            self._let_go(reader)
+
+    def _let_go(self, reader: int) -> None:
+        self._readers.remove(reader)
+        os.close(reader)
 
     def _admit(self) -> None:
         with suppress(OSError):  # nobody is there
