@@ -141,7 +141,11 @@ class Daemon:
         tap.end(reason)
         if tap in self._listener.taps:
             self._listener.taps.remove(tap)
-        if tap is self._recording:
+        self._follow_recording()
+
+    def _follow_recording(self) -> None:
+        """A tap also ends by itself when its reader is stuck, and that reader cannot close it."""
+        if self._recording and self._recording.end_reason:
             self._recording = None
             self._listener.report([notice("recording", "ok", "recording_stopped")])
 
@@ -204,6 +208,7 @@ class Daemon:
         self._source.tick()
         self._listener.report(self._publisher.check_stdout())
         self._pause.tick()
+        self._follow_recording()
         self._update_vitals()
         self._listener.report(self._parts.tick())
         # A tick waits behind the audio, so by here the pipeline is moving, or has said why it has nothing to do.
@@ -245,6 +250,8 @@ class Daemon:
             self.set_paused(name == "pause")
         elif name == "new_driver":
             self.new_driver()
+        elif name == "summary" and self._listener.trip:  # here, or a later new_driver would end the trip first
+            self.summarise()
         else:
             delegate(command.fields | {"command": name})
 
@@ -252,6 +259,8 @@ class Daemon:
         self._source.listen(not self._pause.paused)
         if self._pause.paused:
             self._let_go("paused", discard=True)
+            for tap in self._listener.taps:
+                tap.discard("paused")
             self._close_taps("paused")
             self._parts.discard_words()
             self._listener.report_input("ok", "paused")
