@@ -79,8 +79,8 @@ def tune(arguments: Namespace) -> int:
 
 def evaluate(arguments: Namespace) -> None:
     bundle, recipe = load_bundle(arguments.bundle), load_recipe(arguments.recipe)
-    if arguments.report.is_dir():
-        raise DrivetoneError(f"{arguments.report} is a folder; give --report a file name")
+    if arguments.report.exists() and not arguments.report.is_file():
+        raise DrivetoneError(f"--report is {arguments.report}; name a plain file")
     recipe = recipe.model_copy(update={"labels": bundle.manifest.labels, "calm_label": bundle.manifest.calm_label})
     with completed(arguments.report) as path:
         library = Library(recipe, arguments.data, arguments.split)

@@ -10,6 +10,7 @@ from scipy import signal
 
 from drivetone import Pipeline, SpeechTrack, demo
 from drivetone.cli import main
+from drivetone.sinks.speech_file import speech_file
 
 
 def replay(capsys, *arguments):
@@ -46,6 +47,13 @@ def test_a_bad_request_loses_nothing(demo_audio, tmp_path, capsys):
         code, error = replay(capsys, *arguments)
         assert code == 1 and message in error
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (path := tmp_path / "driver.wav").touch(0o600)
+    with speech_file(path) as file:
+        file.write(np.zeros(160))
+    assert (soundfile.info(path).frames, path.stat().st_mode & 0o777) == (160, 0o600)
 
 
 @settings(max_examples=3)

@@ -20,7 +20,7 @@ from drivetone.sinks.envelope import Envelope
 from drivetone.sinks.lines import json_line, readable_line
 from drivetone.sinks.speech_file import speech_file
 from drivetone.store.calibration import calibrated
-from drivetone.store.state import write_atomically
+from drivetone.store.state import mode_to_keep, write_atomically
 from drivetone.store.voiceprints import enrolled_drivers
 from drivetone.transcripts.transcriber import Transcriber
 
@@ -74,8 +74,7 @@ def _check_track_path(path: Path) -> None:
 
 def _save_track(path: Path, events: Iterable[Event]) -> None:
     try:
-        mode = path.stat().st_mode & 0o666 if path.exists() else 0o666  # `record` leaves its draft private
-        write_atomically(path.resolve(), draft_track(events).encode(), mode)
+        write_atomically(path.resolve(), draft_track(events).encode(), mode_to_keep(path))
     except OSError as error:
         raise DrivetoneError(f"cannot write {path}: {error.strerror}; check --labels") from error
 

@@ -8,6 +8,7 @@ import soundfile
 
 from drivetone.dsp import SAMPLE_RATE_HZ
 from drivetone.errors import DrivetoneError
+from drivetone.store.state import mode_to_keep
 
 
 @contextmanager
@@ -18,7 +19,7 @@ def speech_file(path: Path) -> Iterator[soundfile.SoundFile]:
     path = path.resolve()
     draft = path.with_name(f".partial-{path.name}")
     try:
-        draft.touch()  # for the system's own words, which libsndfile does not pass on
+        draft.touch(mode_to_keep(path))  # also for the system's own words, which libsndfile does not pass on
     except OSError as error:
         raise DrivetoneError(f"cannot write {path}: {error.strerror}; check --speech-out") from error
     try:

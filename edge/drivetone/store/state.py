@@ -38,6 +38,11 @@ def as_owner_of(folder: Path) -> Iterator[None]:
         os.setegid(group)
 
 
+def mode_to_keep(path: Path) -> int:
+    """For the file that will replace `path`, so that a private one stays so."""
+    return path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666
+
+
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Create the folder if need be. Raises OSError, with `path` as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)

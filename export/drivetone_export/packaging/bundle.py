@@ -16,6 +16,7 @@ from drivetone.errors import DrivetoneError
 from drivetone.features.binaural import CUE_COUNT
 from drivetone.features.mel import MEL_COUNT
 from drivetone.features.pncc import PNCC_COUNT
+from drivetone.inference.bundle import bundle_folder
 from drivetone.inference.manifest import GOLDEN_NAME, MANIFEST_NAME, Manifest, Role
 from drivetone.inference.network_folder import sha256
 from drivetone.inference.onnx import OnnxNetwork
@@ -80,13 +81,20 @@ def golden_inputs() -> dict[str, list[Array]]:
     return {role: [x.astype(np.float32) for x in arrays] for role, arrays in inputs.items()}
 
 
+def check_replaceable(folder: Path) -> None:
+    if folder.exists() and not (folder / MANIFEST_NAME).is_file():
+        raise DrivetoneError(f"{folder} exists and is not a bundle; choose another --out")
+    bundle_names = {path.name for path in bundle_folder("default").iterdir()}
+    if others := sorted(path.name for path in folder.glob("*") if path.name not in bundle_names):
+        raise DrivetoneError(f"replacing the bundle in {folder} would delete {others[0]!r}; move that out of it")
+
+
 def write_bundle(folder: Path, networks: dict[str, list[Path]], manifest: Manifest, notes: dict[str, str]) -> None:
     """Build the bundle beside `folder` and then swap it in.
 
     `networks` has each role's files, the ONNX one first. `notes` are text files, by name.
     """
-    if folder.exists() and not (folder / MANIFEST_NAME).is_file():
-        raise DrivetoneError(f"{folder} exists and is not a bundle; choose another --out")
+    check_replaceable(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, "bundle")

@@ -14,7 +14,7 @@ from drivetone.inference.bundle import SHIPPED_NAMES, Bundle, bundle_folder
 from drivetone.inference.manifest import MANIFEST_NAME
 from drivetone.inference.network_folder import sha256
 from drivetone_export.models.emotion.shipped import shipped_head
-from drivetone_export.packaging.bundle import exported_tflite, write_bundle
+from drivetone_export.packaging.bundle import check_replaceable, exported_tflite, write_bundle
 from drivetone_export.tuning.fit import tuned_role
 from drivetone_export.tuning.graphs import save_with_head
 from drivetone_export.tuning.hearing import emotion_roles
@@ -37,11 +37,7 @@ def model_of(bundle: Bundle) -> Model:
 def check_out_folder(out: Path, start: Bundle) -> None:
     if out.resolve() in [folder.resolve() for folder in (start.folder, *map(bundle_folder, SHIPPED_NAMES))]:
         raise DrivetoneError(f"--out is {out}, a shipped bundle or the one being tuned; name a new folder")
-    if out.exists() and not (out / MANIFEST_NAME).is_file():
-        raise DrivetoneError(f"--out is {out}, which exists and is not a bundle; name a new folder")
-    bundle_names = {path.name for path in bundle_folder("default").iterdir()}
-    if others := sorted(path.name for path in out.glob("*") if path.name not in bundle_names):
-        raise DrivetoneError(f"--out is {out}, and replacing it would delete {others[0]!r}; move that out of it")
+    check_replaceable(out)
 
 
 def tuned_name(out: Path) -> str:
