@@ -8,7 +8,7 @@ from drivetone.dsp import BAND_COUNT, HOP_S, HOPS_PER_STEP, SAMPLE_RATE_HZ
 from drivetone.health.seat import SeatWatch
 from drivetone.inference.manifest import FrontEndSettings
 from drivetone.separation.front_end import FrontEnd
-from drivetone.separation.mask import DRIVER_SPEAKS, OTHER_SPEAKS, OUTPUT_COUNT, PASSENGER_SPEAKS, Analyser
+from drivetone.separation.mask import DRIVER_SPEAKS, OUTPUT_COUNT, Analyser
 from drivetone.separation.trace import Trace
 from drivetone.separation.tracking import Tracker
 
@@ -66,27 +66,27 @@ def test_speech_that_may_be_from_the_seat_behind_moves_nothing(doubt, followed_u
 
 
 def events_of(*talks, delay_us=0):
-    """Each talk is the columns that the mask sets, and for how many seconds."""
+    """Each talk is what the mask says of the driver, the passenger and any other seat, and for how many seconds."""
     microphones = Microphones(spacing_m=0.15, driver_azimuth_deg=-30)
     watch, votes, events = SeatWatch(microphones), votes_from(delay_us, microphones.delay_us), []
-    for columns, seconds in talks:
+    for speaking, seconds in talks:
         probabilities = np.zeros((round(seconds / HOP_S), OUTPUT_COUNT), np.float32)
-        probabilities[:, columns] = 1
+        probabilities[:, DRIVER_SPEAKS:] = speaking
         own = np.resize(votes, (len(probabilities), *votes.shape[1:]))
         events += watch.process(Trace(0, None, None, None, probabilities, True, own))
     return events
 
 
-DRIVER, PASSENGER, BEHIND = [DRIVER_SPEAKS], [PASSENGER_SPEAKS, OTHER_SPEAKS], [OTHER_SPEAKS]
+DRIVER, PASSENGER, BEHIND = (1, 0, 0), (0, 1, 1), (0, 0, 1)
 
 
 @pytest.mark.parametrize(
-    ("columns", "delay_us", "reason", "words"),
+    ("talk", "delay_us", "reason", "words"),
     [(PASSENGER, 219, "channels_maybe_swapped", "from 30 degrees"), (BEHIND, 0, "driver_not_heard", "from 0 degrees")],
 )
-def test_speech_that_is_never_the_drivers_is_reported_with_its_direction(columns, delay_us, reason, words):
-    assert not events_of((columns, 25), delay_us=delay_us)
-    doubt, relief = events_of((columns, 35), (DRIVER, 3), delay_us=delay_us)
+def test_speech_that_is_never_the_drivers_is_reported_with_its_direction(talk, delay_us, reason, words):
+    assert not events_of((talk, 25), delay_us=delay_us)
+    doubt, relief = events_of((talk, 35), (DRIVER, 3), delay_us=delay_us)
     assert (doubt.reason, doubt.status, relief.reason) == (reason, "degraded", "driver_heard")
     assert doubt.metrics == pytest.approx({"expected_delay_us": -219, "heard_delay_us": delay_us}, abs=8)
     assert words in doubt.detail
@@ -95,6 +95,16 @@ def test_speech_that_is_never_the_drivers_is_reported_with_its_direction(columns
 def test_once_the_driver_has_been_heard_a_passenger_may_talk_for_an_hour_and_other_seats_for_minutes():
     assert not events_of((DRIVER, 3), (PASSENGER, 3600), (BEHIND, 280))
     assert [event.reason for event in events_of((DRIVER, 3), (BEHIND, 310))] == ["driver_not_heard"]
+
+
+@pytest.mark.parametrize("contested", [(0.4, 0, 0.6), (0.85, 0, 0.7)])
+def test_a_driver_whose_seat_is_mostly_contested_is_reported_although_some_words_get_through(contested):
+    assert [event.reason for event in events_of(*[(contested, 4), (DRIVER, 0.8)] * 50)] == ["driver_not_heard"]
+    assert not events_of(*[(contested, 2), (DRIVER, 2)] * 200)
+
+
+def test_a_driver_who_is_talked_over_by_the_passenger_is_heard():
+    assert not events_of(((1, 1, 1), 400))
 
 
 def test_a_little_speech_taken_for_the_driver_does_not_lift_the_suspicion():

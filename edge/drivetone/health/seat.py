@@ -1,4 +1,4 @@
-"""Noticing that speech keeps coming and none of it is the driver's, and saying where it came from."""
+"""Noticing that speech keeps coming and hardly any is surely the driver's, and saying where it came from."""
 
 from collections import deque
 
@@ -16,7 +16,9 @@ _SURE = 0.8
 _NEVER_HEARD_HOPS = round(30 / HOP_S)
 _LOST_HOPS = round(300 / HOP_S)  # once the driver has been heard, and not counting the front passenger
 _DRIVER_HOPS = round(2 / HOP_S)
-_LEAK = 0.05  # the share of other seats' speech that may be taken for the driver's
+# A driver who sits far from the configured direction is put down to their own seat and to the one behind at once.
+_CONTESTED_DRIVER, _CONTESTED_RIVAL = 0.1, 0.3
+_LEAK, _CONTESTED_LEAK = 0.05, 0.3  # how much speech may pass for the driver's with other seats', and with contested
 _BEARING_HOPS, _BEARINGS = round(1 / HOP_S), 30
 _LAG_COUNT, _SAME_LAGS = 121, 6
 _LEAST_SHARE = 0.2
@@ -54,10 +56,12 @@ class SeatWatch:
         if not trace.seat_known:
             return events
         for hop, (driver, passenger, other) in enumerate(trace.probabilities[:, DRIVER_SPEAKS:].tolist()):
-            if driver >= _SURE:
+            if driver >= _CONTESTED_DRIVER and other - passenger >= _CONTESTED_RIVAL:
+                changed = self._count_other(False, _CONTESTED_LEAK, trace.votes[hop])
+            elif driver >= _SURE:
                 changed = self._count_driver()
             else:
-                changed = other >= _SURE and self._count_other(passenger >= _SURE, trace.votes[hop])
+                changed = other >= _SURE and self._count_other(passenger >= _SURE, _LEAK, trace.votes[hop])
             if changed:
                 at_s = trace.start_sample / SAMPLE_RATE_HZ + (hop // HOPS_PER_STEP + 1) * HOPS_PER_STEP * HOP_S
                 events.append(self._event(round(at_s, 3)))
@@ -71,8 +75,8 @@ class SeatWatch:
         self._forget_others()
         return suspected
 
-    def _count_other(self, is_passenger: bool, votes: Array) -> bool:
-        self._driver_hops = max(0, self._driver_hops - _LEAK)
+    def _count_other(self, is_passenger: bool, leak: float, votes: Array) -> bool:
+        self._driver_hops = max(0, self._driver_hops - leak)
         if self._suspects or (is_passenger and self._has_heard_driver):
             return False
         self._other_hops += 1
@@ -90,14 +94,17 @@ class SeatWatch:
         heard = self._directions()
         metrics = {"expected_delay_us": round(self._expected_us)}
         metrics |= dict(zip(("heard_delay_us", "second_delay_us"), map(round, heard), strict=False))
-        where = f"{' and '.join(map(self._named, heard))}, and none from the driver at {self._named(self._expected_us)}"
+        where, seat = " and ".join(map(self._named, heard)), self._named(self._expected_us)
         if 2 * self._passenger_hops > self._other_hops:
             reason = "channels_maybe_swapped"
             cause = "the channels are swapped"
         else:
             reason = "driver_not_heard"
             cause = "the direction is wrong"
-        detail = f"speech keeps coming from {where}; if that was the driver, {cause}, so run drivetone calibrate"
+        detail = (
+            f"speech keeps coming from {where}, and hardly any surely from the driver at {seat}; "
+            f"if that was the driver, {cause}, so run drivetone calibrate"
+        )
         return HealthEvent(at_s, "degraded", reason, detail, dict(metrics), "direction")
 
     def _directions(self) -> list[float]:
