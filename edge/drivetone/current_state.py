@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from drivetone.events import AlertEvent, EmotionEvent, Event, HealthEvent, IdentityEvent
 
-_ACTIVITIES = {"listening": "active", "rate_refused": "active", "paused": "paused"}
+_ACTIVITIES = {"listening": "active", "rate_refused": "active", "wrong_pace": "active", "paused": "paused"}
 _DRIVER_FORGOTTEN = ("new_driver", "suspended", "drivers_loaded", "identity_failed", "settings_changed")
 _MOOD_MEMORY_S = 10  # of speech
 _MOOD_LIFE_S = 60  # of audio without any

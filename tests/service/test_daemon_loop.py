@@ -92,6 +92,47 @@ def test_overflow_is_never_filled_and_clears_the_alert(rig, speech):
     assert rig.find(state="cleared", reason="overflow")
 
 
+def paced(rig, monkeypatch, *stretches):
+    """Each stretch has its seconds of audio for each second, its share of time at work, and its seconds."""
+    clock = SimpleNamespace(now_s=0, work_s=0)
+    monkeypatch.setattr(listener, "time", SimpleNamespace(monotonic=lambda: clock.now_s))
+
+    def work(*_, **__):
+        clock.now_s += clock.work_s
+        return []
+
+    def script():
+        for pace, busy, seconds in stretches:
+            clock.work_s = busy * 0.032 / pace
+            for wake in rig.play(np.zeros((round(seconds * pace / 0.032) * 512, 2), np.float32)):
+                clock.now_s += 0.032 / pace - clock.work_s
+                yield wake
+
+    monkeypatch.setattr(rig.pipeline, "process", work)
+    rig.run(script())
+    return rig.find(component="input")
+
+
+@pytest.mark.parametrize(("pace", "words"), [(3, "gives 3 s"), (2, "gives 2 s"), (1 / 3, "gives 0.33 s")])
+def test_live_audio_in_another_format_than_is_configured_is_reported(rig, monkeypatch, pace, words):
+    first, fault, relief = paced(rig, monkeypatch, (pace, 0.05, 31), (1, 0.05, 21))
+    assert [event["reason"] for event in (first, fault, relief)] == ["listening", "wrong_pace", "listening"]
+    assert fault["status"] == "degraded" and words in fault["detail"]
+
+
+@pytest.mark.parametrize(
+    "stretches",
+    [
+        pytest.param([(44.1 / 48, 0.05, 35)], id="a harmless rate"),
+        pytest.param([(4, 0.95, 35)], id="a recording on a slow board"),
+        pytest.param([(15, 0.2, 21)], id="a recording from a slow decoder"),
+        pytest.param([(1, 0.05, 10), (0.5, 0.05, 10), (1.5, 0.05, 10), (1, 0.05, 10)], id="a writer that catches up"),
+    ],
+)
+def test_other_paces_are_no_fault(rig, monkeypatch, stretches):
+    assert [event["reason"] for event in paced(rig, monkeypatch, *stretches)] == ["listening"]
+
+
 def test_a_slow_cpu_sheds_provisional_events_first_and_takes_them_up_again(settings, speech, monkeypatch):
     rig = Rig(Config(**settings | {"latency": {}}))
     clock = SimpleNamespace(now_s=0, load=0.9)

@@ -9,6 +9,7 @@ from drivetone.capture.feed import Feed
 from drivetone.control.protocol import Audio
 from drivetone.daemon import systemd
 from drivetone.daemon.budget import BudgetWatch
+from drivetone.daemon.pace import PaceWatch
 from drivetone.daemon.publisher import Publisher
 from drivetone.daemon.tap import Tap
 from drivetone.daemon.trip import Trip
@@ -26,7 +27,7 @@ class Listener:
     def __init__(self, pipeline: Pipeline, publisher: Publisher) -> None:
         self._pipeline, self._publisher = pipeline, publisher
         self._start_s = 0.0  # of this pipeline, on the run's clock
-        self._budget = BudgetWatch(pipeline.config.latency)
+        self._budget, self._pace = BudgetWatch(pipeline.config.latency), PaceWatch()
         self._has_gap = False
         self.taps: list[Tap] = []
         self.trip: Trip | None = None
@@ -75,6 +76,7 @@ class Listener:
     def attach(self, feed: Feed) -> None:
         self._pipeline.flush(discard=True, sample_rate_hz=feed.sample_rate_hz)
         self.feed, self._heard_s, self._has_gap = feed, time.monotonic(), True
+        self._pace = PaceWatch()
         self.listen()
 
     def interrupt(self, reason: str, discard: bool = False) -> None:
@@ -99,6 +101,8 @@ class Listener:
                 self._step(samples[offset : offset + longest], feed.sample_rate_hz, started_s - later_s)
                 if self.hurried:
                     break
+            audio_s = (len(samples) + lost_frames) / feed.sample_rate_hz
+            self._pace.process(started_s, audio_s, time.monotonic() - started_s)
         if lost_frames or overruns:
             self.report(self._budget.overflowed(lost_frames / feed.sample_rate_hz))
         if lost_frames:  # an overrun is short enough to splice; this is not
@@ -132,7 +136,13 @@ class Listener:
     def _report_listening(self, feed: Feed) -> None:
         """Only once audio has come: a stalled device opens well enough."""
         wanted_hz = self._pipeline.config.input_rate_hz
-        if feed.sample_rate_hz == wanted_hz:
+        if pace := self._pace.wrong_pace:
+            detail = (
+                f"{feed.name} gives {pace:.2g} s of audio each second, so no voice will be heard rightly if it is "
+                "live; check input.sample_rate_hz, channel_count and sample_format, or the sound card's driver"
+            )
+            self.report_input("degraded", "wrong_pace", detail)
+        elif feed.sample_rate_hz == wanted_hz:
             self.report_input("ok", "listening", f"{feed.name} at {wanted_hz} Hz")
         else:
             detail = f"{feed.name} refuses {wanted_hz} Hz, so it is heard at {feed.sample_rate_hz} Hz"
