@@ -161,6 +161,13 @@ def test_a_channel_that_slips_in_mid_drive_is_named_until_it_is_in_step_again():
     assert conditions(pair, 0.06) == [Condition.GOOD, Condition.SECOND_LATE, Condition.GOOD]
 
 
+def test_clicks_that_strike_each_microphone_at_other_times_are_no_lateness():
+    rng, pair = np.random.default_rng(4), np.zeros((LENGTH, 2))
+    for start in range(4000, LENGTH - 8192, 8192):
+        pair[start, 0] = pair[start + rng.integers(100, 1500), 1] = 0.5
+    assert "channel_late" not in [found.reason for found in conditions(pair, 0.06)]
+
+
 def test_two_clocks_that_drift_apart_still_show():
     pair = road(0.06, 0.03)
     pair[:, 0] = np.interp(TIME_S * (1 - 2e-4) - 0.005, TIME_S, pair[:, 0])
