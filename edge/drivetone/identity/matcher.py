@@ -80,9 +80,13 @@ class Matcher:
 
     def reset(self) -> None:
         self._heard: deque[Embedded] = deque(maxlen=len(self._needed))
+        self._driver: int | None = None
+        self.drop_doubt()
+
+    def drop_doubt(self) -> None:
+        """Forget the utterances that were set aside as someone else's."""
         self._aside: deque[Embedded] = deque(maxlen=len(self._needed))
         self._doubt = 0.0
-        self._driver: int | None = None
 
     def process(self, embedding: Array, speech_s: float, snr_db: float = USUAL_SNR_DB) -> Match | None:
         """Take the next utterance. None until there is enough evidence, which is by the third."""

@@ -17,7 +17,7 @@ _VOICE_ALTERING = ("angry", "fear")  # these change a voice so much that they ma
 class Naming(NamedTuple):
     driver: Driver | None  # None for a stranger
     changed: bool  # another person has just taken the wheel
-    announcement: IdentityEvent | None  # when the voice is first placed, and when it changes
+    announcement: IdentityEvent | None  # when the voice is first placed, when it changes, and once its seat is known
     surely_theirs: bool  # this utterance is `driver`'s beyond doubt; a name is also held through others' speech
 
 
@@ -39,6 +39,7 @@ class Roster:
         self._guard = FaultGuard("identity", "identity_failed", "nobody is named until drivetone restarts")
         self._drivers: dict[str, Driver] = {}
         self._matcher: Matcher | None = None
+        self._trusts_unverified = config.emotion.trust_unverified
         self.faults: list[str] = []
         if drivers:
             self._admit(drivers, config)
@@ -60,7 +61,9 @@ class Roster:
             self._matcher = Matcher(self._embedder.thresholds, admitted, config.identity.leniency, plda)
 
     def reset(self) -> None:
-        self._name: str | None = None
+        self._announced: IdentityEvent | None = None
+        self._driving = UNKNOWN  # the last name given to speech that counts as the driver's
+        self._seat_known = True
         if self._matcher:
             self._matcher.reset()
 
@@ -73,12 +76,26 @@ class Roster:
     def _identify(self, utterance: Utterance, event: EmotionEvent) -> Naming | None:
         if not self._matcher or event.reason == "seat_in_doubt":
             return None
-        if self._name in self._drivers and event.top_label in _VOICE_ALTERING:
+        if utterance.seat_known and not self._seat_known:
+            self._forget_other_seats(self._matcher)
+        self._seat_known, held = utterance.seat_known, self._announced.name if self._announced else None
+        if held in self._drivers and event.top_label in _VOICE_ALTERING:
             return None
         match = self._matcher.process(self._embedder(utterance), utterance.speech_s, utterance.snr_db)
         if match is None:
             return None
-        name = match.name or UNKNOWN
-        is_news, self._name = name != self._name or match.changed, name
-        announcement = IdentityEvent(event.at, name, round(match.score, 3), event.attribution) if is_news else None
-        return Naming(self._drivers.get(name), match.changed, announcement, match.surely_theirs)
+        name, announcement = match.name or UNKNOWN, None
+        changed = match.changed or (held is None and self._driving not in (UNKNOWN, name))
+        if name != held or changed:
+            self._announced = announcement = IdentityEvent(event.at, name, round(match.score, 3), event.attribution)
+        if utterance.seat_known or self._trusts_unverified:
+            self._driving = name
+        return Naming(self._drivers.get(name), changed, announcement, match.surely_theirs)
+
+    def _forget_other_seats(self, matcher: Matcher) -> None:
+        """What was heard while the seat was unknown may be a passenger's, so it must not name the driver."""
+        if self._announced and self._announced.attribution == "driver":
+            matcher.drop_doubt()
+        else:
+            matcher.reset()
+            self._announced = None
