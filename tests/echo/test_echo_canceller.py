@@ -183,6 +183,14 @@ def test_bad_samples_and_digital_silence_do_no_lasting_harm(voices):
     assert removed_db(echo, out, seconds(5)) > 20
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
+@pytest.mark.parametrize("channel", [0, 1])
+def test_a_broken_playback_channel_counts_as_silent_and_spares_the_other(voices, channel, bad):
+    echo, played = echo_of(voices[0], 50), np.stack([voices[0]] * 2, axis=1)
+    played[:, channel] = bad
+    assert removed_db(echo, cancel(echo + hiss(), played), seconds(4)) > 25
+
+
 @pytest.mark.parametrize("reference_count", [1, 2])
 def test_any_split_and_a_reset_give_the_same_output(voices, reference_count):
     played = np.stack(voices, axis=1)[:, :reference_count].copy()

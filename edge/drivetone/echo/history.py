@@ -4,7 +4,7 @@ import numpy as np
 
 from drivetone.dsp import STEP_SAMPLES, Array
 from drivetone.dsp.fft import BIN_COUNT, FRAME_SAMPLES, forward
-from drivetone.dsp.jit import kernel
+from drivetone.dsp.jit import inlined, kernel
 from drivetone.dsp.samples import LARGEST_SAMPLE
 from drivetone.echo import PARTITION_COUNT
 
@@ -53,14 +53,18 @@ def audible_steps(reference: Array) -> Array:
     return audible
 
 
+@inlined
+def _mended(sample: np.float32) -> np.float32:
+    return sample if abs(sample) <= LARGEST_SAMPLE else np.float32(0)  # also NaN
+
+
 @kernel
 def _push(frames: Array, step: Array, last: Array, emphasis: np.float32, ring: Array, newest: int) -> None:
     samples = np.empty(STEP_SAMPLES + 1, np.float32)
     for channel in range(len(last)):
         samples[0], sign = last[channel], np.float32(1 - 2 * channel)
         for n in range(STEP_SAMPLES):
-            sample = step[n, 0] + sign * step[n, -1]
-            samples[n + 1] = sample if abs(sample) <= LARGEST_SAMPLE else np.float32(0)  # also NaN
+            samples[n + 1] = _mended(step[n, 0]) + sign * _mended(step[n, -1])
         for n in range(STEP_SAMPLES):
             frames[channel, n] = frames[channel, STEP_SAMPLES + n]
             frames[channel, STEP_SAMPLES + n] = samples[n + 1] - emphasis * samples[n]
