@@ -53,6 +53,7 @@ def test_an_event_carries_times_scores_and_the_seat(recogniser):
         (utterance(ANGRY, hops=20), "uncertain", "too_short"),
         (utterance(ANGRY, snr_db=-10), "uncertain", "too_noisy"),
         (utterance(ANGRY, seat_doubt=0.4), "uncertain", "seat_in_doubt"),
+        (utterance(ANGRY, hops=20, seat_doubt=0.4), "uncertain", "seat_in_doubt"),
         (utterance(MURMUR), "uncertain", "not_speech"),
         (utterance(WHISPER), "uncertain", "whispered"),
     ],

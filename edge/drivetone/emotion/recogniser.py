@@ -98,16 +98,16 @@ class Recogniser:
         reason: Doubt | None = None
         if heard.wordless >= (_CALM_DOUBT if calm else _EMOTION_DOUBT if final else _EARLY_EMOTION_DOUBT):
             reason = "not_speech"
+        elif self._is_anothers(utterance, heard) or (
+            utterance.seat_doubt >= _FIRST_SEAT_DOUBT and not self.reference.knows_voice
+        ):
+            reason = "seat_in_doubt"  # before the rest, as speech with those reasons still names the driver
         elif heard.whispered >= _WHISPERED:
             reason = "whispered"
         elif utterance.speech_s < self._settings.min_speech_s:
             reason = "too_short"
         elif utterance.snr_db < self._settings.min_snr_db:
             reason = "too_noisy"
-        elif self._is_anothers(utterance, heard) or (
-            utterance.seat_doubt >= _FIRST_SEAT_DOUBT and not self.reference.knows_voice
-        ):
-            reason = "seat_in_doubt"
         elif confidence < (calibration.calm_confidence if calm else calibration.emotion_confidence):
             reason = "ambiguous"
         return EmotionEvent(

@@ -18,8 +18,8 @@ _LAGS_US = np.fft.fftfreq(_LAG_COUNT) * _FRAME_SAMPLES * 1e6 / LOW_RATE_HZ
 _CLEAR = 7  # times the correlation's own root mean square; chance gives up to 6
 _LEAD = 5  # over the tallest peak at a possible delay; time-aligned doors give a wide pair up to 4
 _LEAST_SPACING_M, _MARGIN = 0.2, 1.2  # a profile's spacing is often left as it is for another close pair
-_SAME_LAG_US = 1000  # a click in each channel makes a tall peak too, but not twice in one place
-_MOST_VOTES = 4
+_SAME_LAG_US = 500  # a click in each channel makes a tall peak too, but not thrice in one place
+_TO_BLAME, _MOST_VOTES = 2, 4
 _FIRST_FRAMES, _RESTING_FRAMES = 12, 7  # the fault lasts, so a good pair is soon looked at only now and then
 
 
@@ -35,7 +35,7 @@ class LatenessWatch:
     def reset(self) -> None:
         self._filled = 0  # steps of the frame; below 0 while resting
         self._frames = self._votes = 0
-        self._late_us, self._suspected_us = 0.0, np.inf
+        self._late_us = self._last_lag_us = 0.0
 
     def process(self, audio: Array) -> list[float]:
         found: list[float] = []
@@ -51,16 +51,24 @@ class LatenessWatch:
 
     def _judge(self) -> None:
         lag_us = self._shared_lag_us()
-        if lag_us:
-            if abs(lag_us - self._suspected_us) <= _SAME_LAG_US:
-                self._votes = min(self._votes + 1, _MOST_VOTES)
-            self._suspected_us = lag_us
-        elif lag_us is not None:
-            self._votes = max(self._votes - 1, -_MOST_VOTES)
-        self._late_us = (self._late_us or self._suspected_us) if self._votes > 0 else 0
+        if lag_us is not None:
+            self._vote(lag_us)
         self._frames += 1
-        is_news = lag_us is not None and bool(lag_us) != bool(self._late_us)
+        is_news = lag_us is not None and (bool(lag_us) != bool(self._late_us) or 0 < self._votes < _MOST_VOTES)
         self._filled = 0 if is_news or self._frames < _FIRST_FRAMES else -_RESTING_FRAMES * _FRAME_STEPS
+
+    def _vote(self, lag_us: float) -> None:
+        if not lag_us:
+            self._votes = max(self._votes - 1, -_MOST_VOTES)
+        elif abs(lag_us - self._last_lag_us) <= _SAME_LAG_US:
+            self._votes = min(self._votes + 1, _MOST_VOTES)
+        elif self._votes > 0:
+            self._votes -= 1
+        self._last_lag_us = lag_us
+        if self._votes <= 0:
+            self._late_us = 0
+        elif self._votes >= _TO_BLAME:
+            self._late_us = self._late_us or lag_us
 
     def _shared_lag_us(self) -> float | None:
         """0 for a possible delay, and None if the frame does not show."""
