@@ -91,13 +91,15 @@ as_service() {
 # The folder that the link `current` or `previous` names, if there is one.
 linked() { [[ ! -d $prefix/$1 ]] || echo "$prefix/$(basename "$(realpath "$prefix/$1")")"; }
 
+has_extra() { compgen -G "$1/lib/python*/site-packages/${EXTRAS[$2]}-*" >/dev/null; }
+
 # Whether the current release has a part. The packages speak for an extra that was added with pip, or by 0.3.0.
 has_part() {
     local record=$prefix/current/.parts
     if [[ $1 == recordings ]]; then
         [[ ! -f $record ]] || grep -qx recordings "$record"
     else
-        grep -qsx "$1" "$record" || compgen -G "$prefix/current/lib/python*/site-packages/${EXTRAS[$1]}-*" >/dev/null
+        grep -qsx "$1" "$record" || has_extra "$prefix/current" "$1"
     fi
 }
 
@@ -143,6 +145,24 @@ choose_python() {
     fail "found no Python $wanted with venv$hidden; install python$best and python$best-venv, or name one with --python"
 }
 
+# Since the release was built, pip may have added an extra, or a file may have been damaged.
+is_as_built() {
+    local part
+    for part in "${!EXTRAS[@]}"; do
+        [[ $extras == *$part* ]] || ! has_extra "$release" "$part" || return 1
+    done
+    "$release/bin/python" -I - 2>/dev/null <<'END'
+import base64, csv, hashlib, pathlib, sys, sysconfig
+site = pathlib.Path(sysconfig.get_path("purelib"))
+rows = {(row[0], row[1]) for path in site.glob("*.dist-info/RECORD") for row in csv.reader(path.open()) if row[1]}
+# Two packages may each bring a file of one name, and pip compiles over any .pyc that a wheel brings.
+for name in {name for name, _ in rows if not name.endswith(".pyc")}:
+    digest = base64.urlsafe_b64encode(hashlib.sha256((site / name).read_bytes()).digest())
+    if (name, "sha256=" + digest.decode().rstrip("=")) not in rows:
+        sys.exit(1)
+END
+}
+
 # Each release has a folder of its own, so that a failed upgrade leaves the running one whole.
 build_release() {
     local wheels=() name
@@ -168,7 +188,10 @@ build_release() {
     ((${#wheels[@]} == 0)) ||
         name=$({ cat "${wheels[@]}" && "$python" -V && echo "${parts[*]}"; } | sha256sum | cut -c-12)
     release=$prefix/release-$name
-    [[ ! -f $release/.complete ]] || return 0
+    while [[ -f $release/.complete ]]; do
+        if is_as_built; then return; fi
+        release+=-again
+    done
     built=$release
     trap '[[ $built -ef $prefix/current ]] || rm -rf "$built"' EXIT
     echo "Installing into $release${parts:+, with: ${parts[*]}}"

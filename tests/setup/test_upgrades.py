@@ -4,6 +4,8 @@ The scripts, pip and the virtual environments are real. The packages are stand-i
 so is systemd: systemd/proof has the real one.
 """
 
+import base64
+import hashlib
 import json
 import shutil
 import subprocess
@@ -53,9 +55,12 @@ def write_wheel(folder, name, version, needs=(), files=None):
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
         wheel.writestr(f"{info}/METADATA", "\n".join([*metadata, *(f"Requires-Dist: {need}" for need in needs)]))
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "")
+        record = ""
         for path, text in (files or {}).items():
             wheel.writestr(path, text)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
+            record += f"{path},sha256={digest},\n"
+        wheel.writestr(f"{info}/RECORD", record)
 
 
 def write_release(folder, version, checkout, packages=("av", "ai_edge_litert", "faster_whisper")):
@@ -215,3 +220,18 @@ def test_an_upgrade_keeps_the_python_of_the_current_release(board, repository, t
     monkeypatch.setitem(board.environment, "PATH", f"{tmp_path}:{board.environment['PATH']}")
     board.succeed("--from", write_release(tmp_path / "wheels", "1.2", repository))
     assert (board.prefix / "current/bin/python").resolve() == Path(sys.executable).resolve()
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_text(""), Path.unlink])
+def test_the_same_wheels_mend_a_damaged_release(board, damage):
+    module = "current/lib/*/site-packages/drivetone/cli/prepare.py"
+    whole = next(board.prefix.glob(module)).read_text()
+    damage(next(board.prefix.glob(module)))
+    board.succeed("--from", board.folder / "new")
+    assert next(board.prefix.glob(module)).read_text() == whole
+
+
+def test_the_same_wheels_drop_an_extra_that_pip_added(board):
+    next(board.prefix.glob("current/lib/*/site-packages")).joinpath("matplotlib-3.dist-info").mkdir()
+    board.succeed("--from", board.folder / "new", "--no-plot")
+    assert board.packages() == {"av", "ai_edge_litert", "faster_whisper"}
