@@ -291,7 +291,7 @@ switch_over() {
         point_at "$release" "$was_current"
     fi
     manager_is_running || return 0
-    [[ $start ]] || { echo "Done. Start it with: systemctl $scope restart drivetone" && exit; }
+    [[ $start ]] || { echo "Start it with: systemctl $scope restart drivetone" && return; }
     if restarts_and_stays_up; then return; fi
 
     local see="see journalctl $scope -u drivetone"
@@ -302,13 +302,15 @@ switch_over() {
     fail "the service did not start or stay up, so it was rolled back and runs as before; $see"
 }
 
-# Keeps two releases. The cache also holds the transcripts' model, so only Numba's folders, NAME_SHA1, are removed.
+# Keeps two releases, and one that still runs after --no-start.
+# The cache also holds the transcripts' model, so only Numba's folders, NAME_SHA1, are removed.
 prune() {
-    local previous oldest=$release
+    local old previous oldest=$release
     previous=$(linked previous)
     [[ -z $previous || $previous/pyvenv.cfg -nt $release/pyvenv.cfg ]] || oldest=$previous
-    find "$prefix" -maxdepth 1 -name 'release-*' ! -samefile "$release" ! -samefile "${previous:-$release}" \
-        -exec rm -rf {} +
+    for old in "$prefix"/release-*; do
+        [[ $old -ef $release || $old -ef $previous ]] || grep -qsF "$old/bin/" /proc/[0-9]*/cmdline || rm -rf "$old"
+    done
     find "$cache" -mindepth 1 -maxdepth 1 -regextype egrep -regex '.*_[0-9a-f]{40}' ! -newer "$oldest/pyvenv.cfg" \
         -exec rm -rf {} +
 }

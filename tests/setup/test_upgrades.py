@@ -235,3 +235,12 @@ def test_the_same_wheels_drop_an_extra_that_pip_added(board):
     next(board.prefix.glob("current/lib/*/site-packages")).joinpath("matplotlib-3.dist-info").mkdir()
     board.succeed("--from", board.folder / "new", "--no-plot")
     assert board.packages() == {"av", "ai_edge_litert", "faster_whisper"}
+
+
+def test_upgrades_that_start_nothing_remove_old_releases_but_not_the_running_one(board, repository, tmp_path):
+    running = board.release("current")
+    with subprocess.Popen([board.prefix / running / "bin/python", "-c", "open(0).read()"], stdin=subprocess.PIPE):
+        for version in ("1.1", "1.2"):
+            board.succeed("--from", write_release(tmp_path / version, version, repository), "--no-start")
+    kept = {running, board.release("previous"), board.release("current")}
+    assert len(kept) == 3 and {path.name for path in board.prefix.glob("release-*")} == kept
