@@ -170,6 +170,7 @@ build_release() {
     if [[ -f $source/../../.complete ]]; then # this is the installed copy of the script
         ((${#asked[@]} == 0)) || fail "adding or removing a part needs --from"
         release=$prefix/$(basename "$(realpath "$source/../..")")
+        [[ -z $python || $(command -v "$python") -ef $release/bin/python ]] || fail "another Python needs --from"
         return
     fi
     choose_parts

@@ -244,3 +244,9 @@ def test_upgrades_that_start_nothing_remove_old_releases_but_not_the_running_one
             board.succeed("--from", write_release(tmp_path / version, version, repository), "--no-start")
     kept = {running, board.release("previous"), board.release("current")}
     assert len(kept) == 3 and {path.name for path in board.prefix.glob("release-*")} == kept
+
+
+def test_the_installed_script_cannot_change_the_python(board):
+    installed = board.prefix / "current/share/drivetone"
+    done = board.script("--from", installed, "--python", "/bin/true")
+    assert done.returncode == 1 and "needs --from" in done.stderr
