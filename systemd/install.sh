@@ -226,7 +226,7 @@ choose_config() {
     wanted=$profiles/${profile:-default}.yaml
     [[ -f $wanted ]] || fail "there is no profile $profile; choose from: $(basename -s .yaml "$profiles"/* | xargs)"
     chosen=$config
-    if [[ ! -e $config ]] || { [[ $profile ]] && shipped_copy >/dev/null; }; then chosen=$wanted; fi
+    if [[ ! -e $config && ! -L $config ]] || { [[ $profile ]] && shipped_copy >/dev/null; }; then chosen=$wanted; fi
 }
 
 make_folders() {

@@ -250,3 +250,9 @@ def test_the_installed_script_cannot_change_the_python(board):
     installed = board.prefix / "current/share/drivetone"
     done = board.script("--from", installed, "--python", "/bin/true")
     assert done.returncode == 1 and "needs --from" in done.stderr
+
+
+def test_a_link_to_a_configuration_that_is_out_of_reach_is_not_replaced(board):
+    board.config.unlink()
+    board.config.symlink_to("unmounted/config.yaml")
+    assert board.script("--from", board.folder / "new").returncode == 1 and board.config.is_symlink()
