@@ -338,16 +338,18 @@ rollback() {
 }
 
 uninstall() {
+    local outcome="Removed drivetone. Kept $settings and $state; --uninstall --purge removes those too"
+    [[ -z $purge ]] || outcome="Removed drivetone, its configuration and its state"
+    [[ -e $prefix || -e $settings || -e $state ]] ||
+        outcome="Found no drivetone in $prefix. A user's service is removed with --user, and the system's with sudo"
     if manager_is_running && [[ -f $units/drivetone.service ]]; then systemctl "$scope" stop drivetone; fi
     if launcher_is_ours; then rm "$launcher"; fi
     rm -rf "$units/drivetone.service" "$units/$target.wants/drivetone.service" "$prefix" "$cache"
     if [[ $purge ]]; then
         rm -rf "$settings" "$state" "$units/drivetone.service.d"
         if [[ $account ]] && id "$account" >/dev/null 2>&1; then userdel "$account"; fi
-        echo "Removed drivetone, its configuration and its state"
-    else
-        echo "Removed drivetone. Kept $settings and $state; --uninstall --purge removes those too"
     fi
+    echo "$outcome"
     if manager_is_running; then systemctl "$scope" daemon-reload; fi
 }
 

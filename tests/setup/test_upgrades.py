@@ -256,3 +256,9 @@ def test_a_link_to_a_configuration_that_is_out_of_reach_is_not_replaced(board):
     board.config.unlink()
     board.config.symlink_to("unmounted/config.yaml")
     assert board.script("--from", board.folder / "new").returncode == 1 and board.config.is_symlink()
+
+
+def test_removing_the_other_kind_of_service_does_not_claim_success(board, monkeypatch):
+    monkeypatch.setitem(board.environment, "HOME", "/home/driver")
+    said = board.script("--user", "--uninstall", "--purge").stdout
+    assert "Removed" not in said and "--user" in said and board.config.exists()
