@@ -128,9 +128,10 @@ def test_a_faulty_manifest_is_refused_with_the_place(read, content, message):
         read(content)
 
 
-def test_audio_becomes_mono_at_16_khz(tmp_path):
+@pytest.mark.parametrize("polarity", [1, -1])
+def test_audio_becomes_mono_at_16_khz(tmp_path, polarity):
     tone = np.sin(2 * np.pi * 440 * np.arange(44_100) / 44_100)
-    soundfile.write(tmp_path / "tone.flac", np.stack([0.6 * tone, 0.2 * tone], axis=1), 44_100)
+    soundfile.write(tmp_path / "tone.flac", np.stack([0.6 * tone, 0.2 * polarity * tone], axis=1), 44_100)
     expected = 0.4 * np.sin(2 * np.pi * 440 * np.arange(16_000) / 16_000)
     np.testing.assert_allclose(read_audio(tmp_path / "tone.flac")[200:-200], expected[200:-200], atol=1e-3)
 

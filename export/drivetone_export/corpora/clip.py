@@ -13,6 +13,7 @@ from drivetone.dsp import SAMPLE_RATE_HZ, Array
 from drivetone.errors import DrivetoneError
 
 SPLITS = ("train", "dev", "test")
+_INVERTED = -0.9  # as a correlation
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,14 @@ def assign_splits(speakers: set[str]) -> dict[str, str]:
     return {name: "dev" if i < held else "test" if i < 2 * held else "train" for i, name in enumerate(order)}
 
 
+def _mono(audio: Array) -> Array:
+    """A balanced microphone on a stereo input gives an inverted copy, which would cancel the voice."""
+    products = audio.T @ audio
+    levels = np.sqrt(np.diag(products))
+    is_inverted = products[levels.argmax()] < _INVERTED * levels.max() * levels
+    return np.where(is_inverted, -audio, audio).mean(axis=1)
+
+
 @lru_cache(maxsize=12_000)
 def read_audio(path: Path) -> Array:
     """The recording as read-only mono float32 at 16 kHz."""
@@ -49,6 +58,6 @@ def read_audio(path: Path) -> Array:
     rate_hz = recording.samplerate
     if len(audio) < rate_hz // 10 or not np.isfinite(audio).all() or not audio.any():
         raise DrivetoneError(f"{path} is silent, damaged or under 0.1 s; take it out of the corpus")
-    mono = soxr.resample(audio.mean(axis=1), rate_hz, SAMPLE_RATE_HZ)
+    mono = soxr.resample(_mono(audio), rate_hz, SAMPLE_RATE_HZ)
     mono.flags.writeable = False
     return mono
