@@ -23,6 +23,16 @@ def read_corpus(corpus: Corpus, data: Path) -> list[Clip]:
     return [replace(clip, corpus=corpus.name, language=clip.language or corpus.language) for clip in clips]
 
 
+def _keys(clips: list[Clip]) -> dict[Clip, str]:
+    """Names each clip wherever the data folder lies. Namesakes, as angry/ana/1.wav and sad/ana/1.wav, get a number."""
+    keys, counts = {}, Counter[str]()
+    for clip in dict.fromkeys(clips):
+        name = f"{clip.corpus}/{clip.speaker}/{clip.path.parent.name}/{clip.path.name}"
+        counts[name] += 1
+        keys[clip] = name if counts[name] == 1 else f"{name}#{counts[name]}"
+    return keys
+
+
 class Library:
     """The clips of one split. Speech with an emotion outside the recipe's labels is only ever background talk."""
 
@@ -30,6 +40,7 @@ class Library:
         self.recipe = recipe
         self.corpora = {corpus.name: corpus for corpus in recipe.corpora}
         self.clips = [clip for corpus in recipe.corpora for clip in read_corpus(corpus, data) if clip.split == split]
+        self.keys = _keys(self.clips)
         self.speech = [clip for clip in self.clips if self.role(clip) == "speech"]
         self.wordless = [clip for clip in self.clips if self.role(clip) == "wordless"]
         self.music = [clip for clip in self.clips if self.role(clip) == "sounds" and clip.kind == "music"]

@@ -53,7 +53,8 @@ class Run:
         """SHA-256 of each corpus's train and dev clips and labels, and of each bundle that it starts from."""
         digests: dict[str, Any] = defaultdict(hashlib.sha256)
         for clip in [clip for split in ("train", "dev") for clip in self.library(split).clips]:
-            facts = clip.path.name, clip.speaker, clip.split, clip.emotion, clip.kind, sorted(clip.votes.items())
+            name = self.library(clip.split).keys[clip].rpartition("/")[2]
+            facts = name, clip.speaker, clip.split, clip.emotion, clip.kind, sorted(clip.votes.items())
             digests[clip.corpus].update(repr(facts).encode() + clip.path.read_bytes())
         hashes = {corpus: digest.hexdigest() for corpus, digest in digests.items()}
         bundles = {

@@ -40,11 +40,6 @@ class Heard:
     noise_db: float
 
 
-def clip_key(clip: Clip) -> str:
-    """Names a clip wherever the data folder lies."""
-    return f"{clip.corpus}/{clip.speaker}/{clip.path.parent.name}/{clip.path.name}"
-
-
 def heard_frames(utterance: Utterance) -> dict[Role, Array]:
     return {"stream": utterance.pncc.astype(np.float16), "verdict": utterance.mel().astype(np.float16)}
 
@@ -70,12 +65,12 @@ def _render(
     result: Path,
 ) -> None:
     mask_network, rng, training = OnnxNetwork(front[0]), run.rng(result.stem), split == "train"
-    facts, frames = [], []
+    keys, facts, frames = run.library(split).keys, [], []
     for session, clips in sessions.items():
         drive = session_drive(pick(rng, cars), clips, run.library(split), rng, vary=training)
         for utterance, turn in _matched(drive, FrontEnd(mask_network, front[1], drive.driver_delay_us or 0)):
             if utterance.span.final or not training:
-                key, manner = (clip_key(turn.clip), turn.manner) if turn and turn.clip else ("", "spoken")
+                key, manner = (keys[turn.clip], turn.manner) if turn and turn.clip else ("", "spoken")
                 measures = utterance.speech_s, utterance.snr_db, utterance.noise_db
                 facts.append((key, session, manner, utterance.span.final, *measures))
                 frames.append(heard_frames(utterance))
@@ -115,8 +110,7 @@ def rendering(run: Run, split: str, number: int, roles: Sequence[Role] = _ROLES)
     files = _plan(run, split, number)
     if not all(map(Path.exists, files)):
         render(run, split)
-    library, heard = run.library(split), []
-    clips = {clip_key(clip): clip for clip in library.labelled + library.wordless}
+    clips, heard = {key: clip for clip, key in run.library(split).keys.items()}, []
     for result in files:
         with np.load(result) as saved:
             if not saved.files:

@@ -1,0 +1,40 @@
+"""What the commands make of a user's own manifest, before anything is trained."""
+
+import shutil
+
+import pytest
+import soundfile
+import yaml
+
+from drivetone.inference.bundle import bundle_folder
+from drivetone_export.models.emotion.hearing import rendering
+from drivetone_export.recipe import load_recipe
+from drivetone_export.training.run import Run
+
+BOTH = ("angry", "neutral")
+
+
+@pytest.fixture
+def write_data(tmp_path, demo_audio):
+    """Recordings at EMOTION/SPEAKER/1.wav, with their manifest and a recipe."""
+
+    def write(dev=BOTH, **values):
+        rows = ["path,speaker,emotion,split"]
+        for split, emotions in {"train": BOTH, "dev": dev}.items():
+            for emotion in emotions:
+                (tmp_path / emotion / split).mkdir(parents=True)
+                soundfile.write(tmp_path / emotion / split / "1.wav", demo_audio[24_000:56_000, 0], 16_000)
+                rows.append(f"{emotion}/{split}/1.wav,{split},{emotion},{split}")
+        (tmp_path / "manifest.csv").write_text("\n".join(rows))
+        recipe = {"start_from": "lite", "labels": list(BOTH), "corpora": [{"name": "own", "path": "manifest.csv"}]}
+        recipe |= {"stream": {"epochs": 0}, "cabins": 1, "renderings": 1}
+        (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe | values))
+        return str(tmp_path / "recipe.yaml")
+
+    return write
+
+
+def test_recordings_of_one_name_keep_their_own_emotions(write_data, tmp_path):
+    run = Run.open(load_recipe(write_data()), tmp_path, tmp_path / "run")
+    shutil.copy(bundle_folder("lite") / "mask.onnx", run.folder)
+    assert {item.clip.emotion for item in rendering(run, "train", 0) if item.clip} == set(BOTH)
