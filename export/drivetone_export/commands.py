@@ -9,7 +9,8 @@ from tqdm import tqdm
 from drivetone.config import Config, load_config
 from drivetone.dsp import SAMPLE_RATE_HZ
 from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import load_bundle
+from drivetone.inference.bundle import bundle_folder, load_bundle
+from drivetone.inference.bundle import read_manifest as read_bundle_manifest
 from drivetone_export.corpora.clip import SPLITS, read_audio
 from drivetone_export.corpora.downloads import build_manifests
 from drivetone_export.corpora.library import Library, read_corpus
@@ -33,6 +34,15 @@ def _emotion_recipe(arguments: Namespace) -> Recipe:
     recipe = load_recipe(arguments.recipe)
     if recipe.start_from:
         refuse_drives(recipe, arguments.data)
+        roles = read_bundle_manifest(bundle_folder(recipe.start_from)).final.weights
+        if recipe.verdict and not recipe.verdict.initial and "verdict" not in roles:
+            raise DrivetoneError(f"{recipe.start_from} has no verdict network; take 'verdict' out of the recipe")
+    dev = Library(recipe, arguments.data, "dev")
+    if lacking := set(recipe.labels) - set(map(dev.label, dev.labelled)):  # calibration would never give that label
+        raise DrivetoneError(
+            f"no dev recording is labelled '{min(lacking)}'; add some, take it out of labels, "
+            "or choose the dev speakers in a 'split' column"
+        )
     return recipe
 
 

@@ -7,6 +7,8 @@ import soundfile
 import yaml
 
 from drivetone.inference.bundle import bundle_folder
+from drivetone_export import commands
+from drivetone_export.cli import main
 from drivetone_export.models.emotion.hearing import rendering
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run
@@ -38,3 +40,17 @@ def test_recordings_of_one_name_keep_their_own_emotions(write_data, tmp_path):
     run = Run.open(load_recipe(write_data()), tmp_path, tmp_path / "run")
     shutil.copy(bundle_folder("lite") / "mask.onnx", run.folder)
     assert {item.clip.emotion for item in rendering(run, "train", 0) if item.clip} == set(BOTH)
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"dev": ["neutral"]}, "no dev recording is labelled 'angry'"),
+        ({"verdict": {"epochs": 0}}, "lite has no verdict network; take 'verdict' out"),
+    ],
+)
+def test_a_run_that_cannot_give_its_bundles_does_not_begin(write_data, tmp_path, capsys, monkeypatch, values, words):
+    monkeypatch.setattr(commands, "export_bundles", lambda run, out: None)
+    with pytest.raises(SystemExit, match="1"):
+        main(["export", write_data(**values), f"--data={tmp_path}", f"--run={tmp_path}/run", f"--out={tmp_path}/out"])
+    assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
