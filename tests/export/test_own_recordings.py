@@ -6,6 +6,7 @@ import pytest
 import soundfile
 import yaml
 
+from drivetone import DrivetoneError
 from drivetone.inference.bundle import bundle_folder
 from drivetone_export import commands
 from drivetone_export.cli import main
@@ -54,3 +55,10 @@ def test_a_run_that_cannot_give_its_bundles_does_not_begin(write_data, tmp_path,
     with pytest.raises(SystemExit, match="1"):
         main(["export", write_data(**values), f"--data={tmp_path}", f"--run={tmp_path}/run", f"--out={tmp_path}/out"])
     assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("record", [(bundle_folder("lite") / "run.json").read_text(), "", "[]"], ids=len)
+def test_a_folder_that_is_no_run_is_refused(write_data, tmp_path, record):
+    (tmp_path / "run.json").write_text(record)
+    with pytest.raises(DrivetoneError, match="choose a new --run"):
+        Run.open(load_recipe(write_data()), tmp_path, tmp_path)

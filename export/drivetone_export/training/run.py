@@ -25,8 +25,11 @@ def _identity(recipe: Recipe, hashes: object) -> dict[str, object]:
 
 
 def _recorded(record: Path) -> tuple[Recipe, object]:
-    saved = json.loads(record.read_bytes())
-    return validate(Recipe, saved["recipe"], record), saved["clips"]
+    try:
+        saved = json.loads(record.read_bytes())
+        return validate(Recipe, saved["recipe"], record), saved["clips"]
+    except (LookupError, TypeError, ValueError) as error:  # a bundle has a run.json too
+        raise DrivetoneError(f"{record} is not the record of a training run; choose a new --run") from error
 
 
 class Run:
