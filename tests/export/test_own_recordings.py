@@ -10,7 +10,9 @@ from drivetone import DrivetoneError
 from drivetone.inference.bundle import bundle_folder
 from drivetone_export import commands
 from drivetone_export.cli import main
+from drivetone_export.corpora.clip import Clip
 from drivetone_export.models.emotion.hearing import rendering
+from drivetone_export.models.voice import folder as voice_folder
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run
 
@@ -62,3 +64,13 @@ def test_a_folder_that_is_no_run_is_refused(write_data, tmp_path, record):
     (tmp_path / "run.json").write_text(record)
     with pytest.raises(DrivetoneError, match="choose a new --run"):
         Run.open(load_recipe(write_data()), tmp_path, tmp_path)
+
+
+@pytest.fixture
+def actors(tmp_path):
+    """As few as `voice` takes. Their calm speech has no label."""
+    return [Clip(tmp_path, speaker, emotion=emotion) for speaker in "abcdef" for emotion in ["", "sad"] * 6]
+
+
+def test_voice_takes_ordinary_speech_as_calm(actors):
+    assert voice_folder._actors_clips(actors) == actors

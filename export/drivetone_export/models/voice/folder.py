@@ -35,7 +35,7 @@ def write_card(card: Card, folder: Path) -> None:
 
 
 def _actors_clips(clips: Sequence[Clip]) -> list[Clip]:
-    clips = [clip for clip in clips if clip.split != "test" and clip.speaker and clip.emotion]
+    clips = [clip for clip in clips if clip.split != "test" and clip.speaker]
     counts = Counter((clip.speaker, clip.emotion in CALM) for clip in clips)
     actors = {name for name, _ in counts if min(counts[name, True], counts[name, False]) >= ENROLMENT_CLIPS}
     if len(actors) < LEAST_SPEAKERS:
