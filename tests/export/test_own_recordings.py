@@ -74,3 +74,11 @@ def actors(tmp_path):
 
 def test_voice_takes_ordinary_speech_as_calm(actors):
     assert voice_folder._actors_clips(actors) == actors
+
+
+@pytest.mark.parametrize("name", ["golden.npz", "speaker.onnx"])
+def test_voice_replaces_no_file_of_a_bundle_or_of_the_user(actors, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(DrivetoneError, match=f"already holds another {name}"):
+        voice_folder.build_folder(actors, None, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"

@@ -62,6 +62,9 @@ def build_folder(clips: Sequence[Clip], speaker_model: Path | None, out: Path) -
     files = NetworkFolder(VOICE_FOLDER, shipped.checksums)
     own, pretrained = files.open("voice"), speaker_model and opened(speaker_model)
     clips, rng = _actors_clips(clips), np.random.default_rng(0)
+    for name in (*files.checksums, SPEAKER_NAME):  # the shipped files may be left from a run that was cut short
+        if (out / name).exists() and sha256(out / name) != files.checksums.get(name):
+            raise DrivetoneError(f"{out} already holds another {name}; choose a new --out")
     for name in files.checksums:
         with completed(out / name) as path:
             shutil.copyfile(files.checked_file(name), path)
@@ -77,10 +80,12 @@ def build_folder(clips: Sequence[Clip], speaker_model: Path | None, out: Path) -
     if speaker_model:
         rows = np.array(pretrained_voices)
         whitening = Whitening.fitted(rows, speech)
+        outward = np.concatenate([np.zeros(voices.shape[1]), whitening.outward])
+        voices = np.hstack([voices, whitening(rows)])
+    thresholds = calibrated([Trials(speech, voices)], rng, plda=plda, outward=outward)
+    if speaker_model:
         with completed(out / SPEAKER_NAME) as path:
             whitening.append_to(speaker_model, path)
-        outward = np.concatenate([np.zeros(voices.shape[1]), whitening.outward])
-        voices, speaker_sha256 = np.hstack([voices, whitening(rows)]), sha256(out / SPEAKER_NAME)
-    thresholds = calibrated([Trials(speech, voices)], rng, plda=plda, outward=outward)
+        speaker_sha256 = sha256(out / SPEAKER_NAME)
     write_card(shipped.model_copy(update={"speaker_sha256": speaker_sha256, "thresholds": thresholds}), out)
     log.info("wrote %s; point identity.model at it, and enrol the drivers", out)
