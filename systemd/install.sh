@@ -91,13 +91,15 @@ as_service() {
 # The folder that the link `current` or `previous` names, if there is one.
 linked() { [[ ! -d $prefix/$1 ]] || echo "$prefix/$(basename "$(realpath "$prefix/$1")")"; }
 
+has_extra() { compgen -G "$1/lib/python*/site-packages/${EXTRAS[$2]}-*" >/dev/null; }
+
 # Whether the current release has a part. The packages speak for an extra that was added with pip, or by 0.3.0.
 has_part() {
     local record=$prefix/current/.parts
     if [[ $1 == recordings ]]; then
         [[ ! -f $record ]] || grep -qx recordings "$record"
     else
-        grep -qsx "$1" "$record" || compgen -G "$prefix/current/lib/python*/site-packages/${EXTRAS[$1]}-*" >/dev/null
+        grep -qsx "$1" "$record" || has_extra "$prefix/current" "$1"
     fi
 }
 
@@ -143,6 +145,24 @@ choose_python() {
     fail "found no Python $wanted with venv$hidden; install python$best and python$best-venv, or name one with --python"
 }
 
+# Since the release was built, pip may have added an extra, or a file may have been damaged.
+is_as_built() {
+    local part
+    for part in "${!EXTRAS[@]}"; do
+        [[ $extras == *$part* ]] || ! has_extra "$release" "$part" || return 1
+    done
+    "$release/bin/python" -I - 2>/dev/null <<'END'
+import base64, csv, hashlib, pathlib, sys, sysconfig
+site = pathlib.Path(sysconfig.get_path("purelib"))
+rows = {(row[0], row[1]) for path in site.glob("*.dist-info/RECORD") for row in csv.reader(path.open()) if row[1]}
+# Two packages may each bring a file of one name, and pip compiles over any .pyc that a wheel brings.
+for name in {name for name, _ in rows if not name.endswith(".pyc")}:
+    digest = base64.urlsafe_b64encode(hashlib.sha256((site / name).read_bytes()).digest())
+    if (name, "sha256=" + digest.decode().rstrip("=")) not in rows:
+        sys.exit(1)
+END
+}
+
 # Each release has a folder of its own, so that a failed upgrade leaves the running one whole.
 build_release() {
     local wheels=() name
@@ -150,6 +170,7 @@ build_release() {
     if [[ -f $source/../../.complete ]]; then # this is the installed copy of the script
         ((${#asked[@]} == 0)) || fail "adding or removing a part needs --from"
         release=$prefix/$(basename "$(realpath "$source/../..")")
+        [[ -z $python || $(command -v "$python") -ef $release/bin/python ]] || fail "another Python needs --from"
         return
     fi
     choose_parts
@@ -168,7 +189,10 @@ build_release() {
     ((${#wheels[@]} == 0)) ||
         name=$({ cat "${wheels[@]}" && "$python" -V && echo "${parts[*]}"; } | sha256sum | cut -c-12)
     release=$prefix/release-$name
-    [[ ! -f $release/.complete ]] || return 0
+    while [[ -f $release/.complete ]]; do
+        if is_as_built; then return; fi
+        release+=-again
+    done
     built=$release
     trap '[[ $built -ef $prefix/current ]] || rm -rf "$built"' EXIT
     echo "Installing into $release${parts:+, with: ${parts[*]}}"
@@ -202,7 +226,7 @@ choose_config() {
     wanted=$profiles/${profile:-default}.yaml
     [[ -f $wanted ]] || fail "there is no profile $profile; choose from: $(basename -s .yaml "$profiles"/* | xargs)"
     chosen=$config
-    if [[ ! -e $config ]] || { [[ $profile ]] && shipped_copy >/dev/null; }; then chosen=$wanted; fi
+    if [[ ! -e $config && ! -L $config ]] || { [[ $profile ]] && shipped_copy >/dev/null; }; then chosen=$wanted; fi
 }
 
 make_folders() {
@@ -268,7 +292,7 @@ switch_over() {
         point_at "$release" "$was_current"
     fi
     manager_is_running || return 0
-    [[ $start ]] || { echo "Done. Start it with: systemctl $scope restart drivetone" && exit; }
+    [[ $start ]] || { echo "Start it with: systemctl $scope restart drivetone" && return; }
     if restarts_and_stays_up; then return; fi
 
     local see="see journalctl $scope -u drivetone"
@@ -279,13 +303,15 @@ switch_over() {
     fail "the service did not start or stay up, so it was rolled back and runs as before; $see"
 }
 
-# Keeps two releases. The cache also holds the transcripts' model, so only Numba's folders, NAME_SHA1, are removed.
+# Keeps two releases, and one that still runs after --no-start.
+# The cache also holds the transcripts' model, so only Numba's folders, NAME_SHA1, are removed.
 prune() {
-    local previous oldest=$release
+    local old previous oldest=$release
     previous=$(linked previous)
     [[ -z $previous || $previous/pyvenv.cfg -nt $release/pyvenv.cfg ]] || oldest=$previous
-    find "$prefix" -maxdepth 1 -name 'release-*' ! -samefile "$release" ! -samefile "${previous:-$release}" \
-        -exec rm -rf {} +
+    for old in "$prefix"/release-*; do
+        [[ $old -ef $release || $old -ef $previous ]] || grep -qsF "$old/bin/" /proc/[0-9]*/cmdline || rm -rf "$old"
+    done
     find "$cache" -mindepth 1 -maxdepth 1 -regextype egrep -regex '.*_[0-9a-f]{40}' ! -newer "$oldest/pyvenv.cfg" \
         -exec rm -rf {} +
 }
@@ -312,16 +338,18 @@ rollback() {
 }
 
 uninstall() {
+    local outcome="Removed drivetone. Kept $settings and $state; --uninstall --purge removes those too"
+    [[ -z $purge ]] || outcome="Removed drivetone, its configuration and its state"
+    [[ -e $prefix || -e $settings || -e $state ]] ||
+        outcome="Found no drivetone in $prefix. A user's service is removed with --user, and the system's with sudo"
     if manager_is_running && [[ -f $units/drivetone.service ]]; then systemctl "$scope" stop drivetone; fi
     if launcher_is_ours; then rm "$launcher"; fi
     rm -rf "$units/drivetone.service" "$units/$target.wants/drivetone.service" "$prefix" "$cache"
     if [[ $purge ]]; then
         rm -rf "$settings" "$state" "$units/drivetone.service.d"
         if [[ $account ]] && id "$account" >/dev/null 2>&1; then userdel "$account"; fi
-        echo "Removed drivetone, its configuration and its state"
-    else
-        echo "Removed drivetone. Kept $settings and $state; --uninstall --purge removes those too"
     fi
+    echo "$outcome"
     if manager_is_running; then systemctl "$scope" daemon-reload; fi
 }
 

@@ -4,6 +4,8 @@ The scripts, pip and the virtual environments are real. The packages are stand-i
 so is systemd: systemd/proof has the real one.
 """
 
+import base64
+import hashlib
 import json
 import shutil
 import subprocess
@@ -53,9 +55,12 @@ def write_wheel(folder, name, version, needs=(), files=None):
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
         wheel.writestr(f"{info}/METADATA", "\n".join([*metadata, *(f"Requires-Dist: {need}" for need in needs)]))
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "")
+        record = ""
         for path, text in (files or {}).items():
             wheel.writestr(path, text)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
+            record += f"{path},sha256={digest},\n"
+        wheel.writestr(f"{info}/RECORD", record)
 
 
 def write_release(folder, version, checkout, packages=("av", "ai_edge_litert", "faster_whisper")):
@@ -215,3 +220,45 @@ def test_an_upgrade_keeps_the_python_of_the_current_release(board, repository, t
     monkeypatch.setitem(board.environment, "PATH", f"{tmp_path}:{board.environment['PATH']}")
     board.succeed("--from", write_release(tmp_path / "wheels", "1.2", repository))
     assert (board.prefix / "current/bin/python").resolve() == Path(sys.executable).resolve()
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_text(""), Path.unlink])
+def test_the_same_wheels_mend_a_damaged_release(board, damage):
+    module = "current/lib/*/site-packages/drivetone/cli/prepare.py"
+    whole = next(board.prefix.glob(module)).read_text()
+    damage(next(board.prefix.glob(module)))
+    board.succeed("--from", board.folder / "new")
+    assert next(board.prefix.glob(module)).read_text() == whole
+
+
+def test_the_same_wheels_drop_an_extra_that_pip_added(board):
+    next(board.prefix.glob("current/lib/*/site-packages")).joinpath("matplotlib-3.dist-info").mkdir()
+    board.succeed("--from", board.folder / "new", "--no-plot")
+    assert board.packages() == {"av", "ai_edge_litert", "faster_whisper"}
+
+
+def test_upgrades_that_start_nothing_remove_old_releases_but_not_the_running_one(board, repository, tmp_path):
+    running = board.release("current")
+    with subprocess.Popen([board.prefix / running / "bin/python", "-c", "open(0).read()"], stdin=subprocess.PIPE):
+        for version in ("1.1", "1.2"):
+            board.succeed("--from", write_release(tmp_path / version, version, repository), "--no-start")
+    kept = {running, board.release("previous"), board.release("current")}
+    assert len(kept) == 3 and {path.name for path in board.prefix.glob("release-*")} == kept
+
+
+def test_the_installed_script_cannot_change_the_python(board):
+    installed = board.prefix / "current/share/drivetone"
+    done = board.script("--from", installed, "--python", "/bin/true")
+    assert done.returncode == 1 and "needs --from" in done.stderr
+
+
+def test_a_link_to_a_configuration_that_is_out_of_reach_is_not_replaced(board):
+    board.config.unlink()
+    board.config.symlink_to("unmounted/config.yaml")
+    assert board.script("--from", board.folder / "new").returncode == 1 and board.config.is_symlink()
+
+
+def test_removing_the_other_kind_of_service_does_not_claim_success(board, monkeypatch):
+    monkeypatch.setitem(board.environment, "HOME", "/home/driver")
+    said = board.script("--user", "--uninstall", "--purge").stdout
+    assert "Removed" not in said and "--user" in said and board.config.exists()

@@ -25,8 +25,11 @@ def _identity(recipe: Recipe, hashes: object) -> dict[str, object]:
 
 
 def _recorded(record: Path) -> tuple[Recipe, object]:
-    saved = json.loads(record.read_bytes())
-    return validate(Recipe, saved["recipe"], record), saved["clips"]
+    try:
+        saved = json.loads(record.read_bytes())
+        return validate(Recipe, saved["recipe"], record), saved["clips"]
+    except (LookupError, TypeError, ValueError) as error:  # a bundle has a run.json too
+        raise DrivetoneError(f"{record} is not the record of a training run; choose a new --run") from error
 
 
 class Run:
@@ -53,7 +56,8 @@ class Run:
         """SHA-256 of each corpus's train and dev clips and labels, and of each bundle that it starts from."""
         digests: dict[str, Any] = defaultdict(hashlib.sha256)
         for clip in [clip for split in ("train", "dev") for clip in self.library(split).clips]:
-            facts = clip.path.name, clip.speaker, clip.split, clip.emotion, clip.kind, sorted(clip.votes.items())
+            name = self.library(clip.split).keys[clip].rpartition("/")[2]
+            facts = name, clip.speaker, clip.split, clip.emotion, clip.kind, sorted(clip.votes.items())
             digests[clip.corpus].update(repr(facts).encode() + clip.path.read_bytes())
         hashes = {corpus: digest.hexdigest() for corpus, digest in digests.items()}
         bundles = {

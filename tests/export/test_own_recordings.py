@@ -1,0 +1,84 @@
+"""What the commands make of a user's own manifest, before anything is trained."""
+
+import shutil
+
+import pytest
+import soundfile
+import yaml
+
+from drivetone import DrivetoneError
+from drivetone.inference.bundle import bundle_folder
+from drivetone_export import commands
+from drivetone_export.cli import main
+from drivetone_export.corpora.clip import Clip
+from drivetone_export.models.emotion.hearing import rendering
+from drivetone_export.models.voice import folder as voice_folder
+from drivetone_export.recipe import load_recipe
+from drivetone_export.training.run import Run
+
+BOTH = ("angry", "neutral")
+
+
+@pytest.fixture
+def write_data(tmp_path, demo_audio):
+    """Recordings at EMOTION/SPEAKER/1.wav, with their manifest and a recipe."""
+
+    def write(dev=BOTH, **values):
+        rows = ["path,speaker,emotion,split"]
+        for split, emotions in {"train": BOTH, "dev": dev}.items():
+            for emotion in emotions:
+                (tmp_path / emotion / split).mkdir(parents=True)
+                soundfile.write(tmp_path / emotion / split / "1.wav", demo_audio[24_000:56_000, 0], 16_000)
+                rows.append(f"{emotion}/{split}/1.wav,{split},{emotion},{split}")
+        (tmp_path / "manifest.csv").write_text("\n".join(rows))
+        recipe = {"start_from": "lite", "labels": list(BOTH), "corpora": [{"name": "own", "path": "manifest.csv"}]}
+        recipe |= {"stream": {"epochs": 0}, "cabins": 1, "renderings": 1}
+        (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe | values))
+        return str(tmp_path / "recipe.yaml")
+
+    return write
+
+
+def test_recordings_of_one_name_keep_their_own_emotions(write_data, tmp_path):
+    run = Run.open(load_recipe(write_data()), tmp_path, tmp_path / "run")
+    shutil.copy(bundle_folder("lite") / "mask.onnx", run.folder)
+    assert {item.clip.emotion for item in rendering(run, "train", 0) if item.clip} == set(BOTH)
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"dev": ["neutral"]}, "no dev recording is labelled 'angry'"),
+        ({"verdict": {"epochs": 0}}, "lite has no verdict network; take 'verdict' out"),
+    ],
+)
+def test_a_run_that_cannot_give_its_bundles_does_not_begin(write_data, tmp_path, capsys, monkeypatch, values, words):
+    monkeypatch.setattr(commands, "export_bundles", lambda run, out: None)
+    with pytest.raises(SystemExit, match="1"):
+        main(["export", write_data(**values), f"--data={tmp_path}", f"--run={tmp_path}/run", f"--out={tmp_path}/out"])
+    assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("record", [(bundle_folder("lite") / "run.json").read_text(), "", "[]"], ids=len)
+def test_a_folder_that_is_no_run_is_refused(write_data, tmp_path, record):
+    (tmp_path / "run.json").write_text(record)
+    with pytest.raises(DrivetoneError, match="choose a new --run"):
+        Run.open(load_recipe(write_data()), tmp_path, tmp_path)
+
+
+@pytest.fixture
+def actors(tmp_path):
+    """As few as `voice` takes. Their calm speech has no label."""
+    return [Clip(tmp_path, speaker, emotion=emotion) for speaker in "abcdef" for emotion in ["", "sad"] * 6]
+
+
+def test_voice_takes_ordinary_speech_as_calm(actors):
+    assert voice_folder._actors_clips(actors) == actors
+
+
+@pytest.mark.parametrize("name", ["golden.npz", "speaker.onnx"])
+def test_voice_replaces_no_file_of_a_bundle_or_of_the_user(actors, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(DrivetoneError, match=f"already holds another {name}"):
+        voice_folder.build_folder(actors, None, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
