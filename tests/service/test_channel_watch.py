@@ -14,6 +14,8 @@ from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES
 from drivetone.features.binaural import delay_us
 from drivetone.health.channels import ChannelWatch, Condition
 from drivetone.health.low_band import BIN_COUNT, COSINE, FIRST_POWER, LOW_SAMPLES, SINE, LowBandAnalyser
+from drivetone.setup.hearing import checked_pair
+from drivetone.setup.sample import Sample
 from drivetone.store.calibration import calibrated
 from drivetone_export.scenes.noise import car_noise
 
@@ -178,8 +180,8 @@ def test_a_wide_pairs_delay_is_lateness_only_if_the_spacing_denies_it(drive):
     pair = arriving(drive[:, 0], delay_us(0.9, 60))
     assert conditions(pair, 0.9) == conditions(pair) == [Condition.GOOD]
     assert conditions(pair, 0.06)[-1] is Condition.FIRST_LATE
-    measuring = ChannelWatch(Microphones(spacing_m=0.06), allows_any_pair=True)
-    assert all(stretch.condition.faulty_channel is None for stretch in measuring.process(with_own_noise(pair)))
+    sample = Sample("wide", with_own_noise(pair), SAMPLE_RATE_HZ)
+    assert checked_pair(sample, Config(microphones=Microphones(spacing_m=0.06))).fault is None
 
 
 def test_a_microphone_in_a_tones_node_is_not_dead():

@@ -60,16 +60,13 @@ class Stretch(NamedTuple):
 
 
 class ChannelWatch:
-    """Whole steps (samples, 2) to stretches of one condition each, in phase and without DC, NaN or infinities.
+    """Whole steps (samples, 2) to stretches of one condition each, in phase and without DC, NaN or infinities."""
 
-    With `allows_any_pair`, a channel is late only if no pair, however wide, could have heard it so.
-    """
-
-    def __init__(self, microphones: Microphones, allows_any_pair: bool = False) -> None:
+    def __init__(self, microphones: Microphones) -> None:
         spacing_m = microphones.believed_spacing_m
         self._screen, self._low_band = Screen(), LowBandAnalyser()
         self._polarity, self._sharing = PolarityWatch(spacing_m, microphones.delay_us), SharingWatch()
-        self._lateness = LatenessWatch(None if allows_any_pair else spacing_m)
+        self._lateness = LatenessWatch(spacing_m)
         self.reset()
 
     def reset(self) -> None:

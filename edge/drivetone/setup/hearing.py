@@ -9,7 +9,8 @@ from drivetone.dsp import Array
 from drivetone.dsp.intake import Intake
 from drivetone.echo.canceller import EchoCanceller
 from drivetone.events import HealthEvent
-from drivetone.health.channels import LATE, ChannelWatch, Condition
+from drivetone.health.channels import LATE, ChannelWatch, Condition, Stretch
+from drivetone.health.lateness import sample_lateness_us
 from drivetone.health.report import OFFSET_DETAIL, REVERSED_DETAIL, ChannelReport
 from drivetone.health.screening import Screen
 from drivetone.health.treble import treble_fault
@@ -33,14 +34,16 @@ def checked_pair(sample: Sample, config: Config) -> Hearing:
     steps = np.concatenate([intake.process(sample.audio), intake.flush()])
     raw, reference = np.ascontiguousarray(steps[:, :2]), np.nan_to_num(steps[:, 2:], posinf=0, neginf=0)
 
-    watch = ChannelWatch(microphones, allows_any_pair=True)  # `calibrate` must measure one whose spacing is set wrongly
+    watch, (pair, _) = ChannelWatch(microphones), Screen().process(raw)
+    # The watch goes by the configured spacing, and `calibrate` must measure a pair whose spacing is set wrongly.
+    stretches = [one for one in watch.process(raw) if one.condition not in LATE]
+    if late_us := sample_lateness_us(pair):
+        stretches.insert(0, Stretch(LATE[late_us < 0], pair, abs(late_us)))
     report = ChannelReport(Microphones(driver_delay_us=0, channels=microphones.channels))
-    stretches = sorted(watch.process(raw), key=lambda one: one.condition not in LATE)  # that can cause the others
     changes = (report.change(one, intake.is_mono, 0) for one in stretches if one.condition not in _MENDED)
-    mended = [OFFSET_DETAIL] if any(one.condition is Condition.DC_OFFSET for one in stretches) else []
-
-    pair, _ = Screen().process(raw)
     fault = next(filter(None, changes), None) or treble_fault(pair, microphones)
+
+    mended = [OFFSET_DETAIL] if any(one.condition is Condition.DC_OFFSET for one in stretches) else []
     if watch.is_reversed:  # from the start, where the daemon has to wait for the evidence
         pair[:, 1] *= -1
         mended.append(REVERSED_DETAIL)
