@@ -114,9 +114,9 @@ def test_an_angry_voice_that_is_a_little_unlike_its_owners_is_still_believed(man
 
 
 def test_an_outburst_from_the_first_word_stays_evidence_until_a_baseline_is_settled(manifest):
-    first, third = (Driver(manifest).say(count, "angry", 0.7).evidence("angry", 0.7) for count in (0, 2))
-    assert third >= first > 1.6
-    assert Driver(manifest, 0.3).say(3).evidence() < 0.5 < Driver(manifest, 0.3).say(2).evidence()
+    first, fourth = (Driver(manifest).say(count, "angry", 0.7).evidence("angry", 0.7) for count in (0, 3))
+    assert fourth >= first > 1.6
+    assert Driver(manifest, 0.3).say(4).evidence() < 0.5 < Driver(manifest, 0.3).say(3).evidence()
 
 
 def test_a_voice_may_rise_with_the_noise(manifest):

@@ -12,12 +12,13 @@ from drivetone.inference.manifest import Manifest
 
 _MEMORY_UTTERANCES, _MOST_EMOTIONAL_UTTERANCES = 40, 12
 _SETTLED_UTTERANCES = 3
+_EARLY_UTTERANCES = 4  # an alert takes three angry utterances among about four
 _LATEST_WEIGHTS = np.array([0.6, 0.4, 0.3])  # a mood that has just begun must not become usual before it is noticed
 _MOST_SAVED_UTTERANCES = 3  # what earlier drives count for: a voice differs from day to day
 _OTHERS_UTTERANCES = 0.7  # what other people's calm speech counts for, in provisional events
 _SPREAD_PRIOR, _SPREAD_PRIOR_UTTERANCES, _SPREAD_CLIP = 1.25, 2, 2.75  # in multiples of other people's spread
 _EARLY_DOUBT = 5  # before there is a reference, the spread is taken to be this much wider, in variance
-_STRANGER_SPREADS = 2.6  # how far calm speech strays from other people's, in multiples of the spread within a voice
+_STRANGER_SPREADS = 2.3  # how far calm speech strays from other people's, in multiples of the spread within a voice
 _FOREIGN_SHARE = 0.45  # of a departure that is believed when the voice is nothing like the driver's
 _FOREIGN_COSINES = np.array([-0.2, 0.05])  # about `same_voice`. Anger itself makes a voice less like its owner's
 _PAUSE_S = 60  # long enough to change drivers
@@ -82,7 +83,7 @@ class Reference:
         logits = (reading.logits - likeness * self._offsets[0]) * np.interp(likeness, (0, 1), (_FOREIGN_SHARE, 1))
         spreads = self._spreads * np.sqrt(1 + _EARLY_DOUBT / (len(self._memory) + self._prior_utterances + 0.5))
         departure = Departure(logits, spreads, reading.noise_db - self._noise_db if self._memory else 0)
-        if len(self._memory) >= _SETTLED_UTTERANCES or self._prior_utterances:
+        if len(self._memory) >= _EARLY_UTTERANCES or self._prior_utterances:
             return departure
         # So young a baseline takes in much of an outburst from the first word.
         return departure._replace(
