@@ -148,6 +148,15 @@ def test_a_spacing_that_the_delay_contradicts_is_not_believed(measure, seat, dri
     assert "too far" in seat(wide, spacing_m=0.06, driver_delay_us=-400).text
 
 
+def test_doctor_calls_a_channel_late_when_the_daemon_would(driver, tmp_path):
+    config = Config(state_dir=tmp_path, microphones={"spacing_m": 0.085, "driver_azimuth_deg": -43})
+    late = sample(np.c_[driver[:, 0], np.roll(driver[:, 1], 24)])
+    with pytest.raises(DrivetoneError, match=r"channel 1 comes 2 ms after.*spacing_m"):
+        checks.channels(config, checks.heard(config, late))
+    save_calibration(config, -1660)  # as for a wide pair
+    assert not checks.channels(config, checks.heard(config, late)).is_warning
+
+
 @pytest.mark.parametrize("risk", [None, "cabin audio could reach swap"])
 def test_doctor_passes_on_the_risk_of_swap(monkeypatch, risk):
     monkeypatch.setattr(checks, "keep_out_of_swap", lambda: risk)

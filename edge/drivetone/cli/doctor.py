@@ -11,7 +11,6 @@ from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import Bundle, load_bundle
 from drivetone.setup import checks
 from drivetone.setup.checks import Finding
-from drivetone.setup.hearing import checked_pair
 from drivetone.setup.sample import Sample, record_sample
 from drivetone.store.state import refuse_if_paused
 from drivetone.store.voiceprints import Voiceprints
@@ -68,7 +67,7 @@ def _check_input(report: Report, config: Config, bundle: Bundle | None) -> None:
 
 def _check_sound(report: Report, config: Config, sample: Sample, bundle: Bundle | None) -> None:
     if report.check(checks.levels, config, sample) and (
-        hearing := report.attempt("channels", checked_pair, sample, config)
+        hearing := report.attempt("channels", checks.heard, sample, config)
     ):
         report.check(checks.channels, config, hearing)
         if bundle and not hearing.fault:

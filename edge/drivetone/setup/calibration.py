@@ -23,7 +23,8 @@ def measure_driver(sample: Sample, config: Config, mask_network: Network) -> Mea
     """Raises DrivetoneError, with the mend, unless the sample surely holds one talker in the cabin."""
     if len(sample.audio) < SHORTEST_S * sample.sample_rate_hz:
         raise DrivetoneError(f"{sample.source} is under {SHORTEST_S} s long; record the driver for longer")
-    hearing, microphones = checked_pair(sample, config), config.microphones
+    hearing = checked_pair(sample, config, allows_any_pair=True)  # its spacing may be set wrongly
+    microphones = config.microphones
     if hearing.fault:
         raise DrivetoneError(f"{sample.source}: {hearing.fault.detail}")
     found = find_direction(hearing.pair, speech_hops(hearing.pair, mask_network))

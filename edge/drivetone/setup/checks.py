@@ -1,6 +1,7 @@
 """The doctor's checks. Each says what it found, or raises an error that names the mend."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from drivetone.memory_lock import keep_out_of_swap
 from drivetone.pipeline import Pipeline
 from drivetone.setup.broker import try_broker
 from drivetone.setup.direction import main_direction, speech_hops
-from drivetone.setup.hearing import Hearing
+from drivetone.setup.hearing import Hearing, checked_pair
 from drivetone.setup.sample import Sample
 from drivetone.setup.seat import seat_doubt
 from drivetone.store.calibration import calibration_path, load_calibration
@@ -66,6 +67,14 @@ def levels(config: Config, sample: Sample) -> Finding:
     if np.ptp(levels_dbfs) > _MISMATCH_DB:
         return Finding(f"{found}, which is uneven; uncover both microphones and give them one gain", True)
     return Finding(found)
+
+
+def heard(config: Config, sample: Sample) -> Hearing:
+    """With the saved direction, as the daemon has it: that may overrule the spacing."""
+    with suppress(DrivetoneError):  # `direction` reports a damaged file
+        if (saved := load_calibration(config)) and (delay_us := saved.delay_us_for(config)) is not None:
+            config = config.model_copy(update={"microphones": config.microphones.with_delay(delay_us)})
+    return checked_pair(sample, config)
 
 
 def channels(config: Config, hearing: Hearing) -> Finding:

@@ -25,7 +25,7 @@ class Hearing(NamedTuple):
     has_shared_sound: bool
 
 
-def checked_pair(sample: Sample, config: Config) -> Hearing:
+def checked_pair(sample: Sample, config: Config, allows_any_pair: bool = False) -> Hearing:
     microphones = config.microphones
     # A recording of the microphones alone is as good, with the radio off.
     playback = config.playback_channels if max(config.playback_channels, default=0) < sample.audio.shape[1] else ()
@@ -33,7 +33,7 @@ def checked_pair(sample: Sample, config: Config) -> Hearing:
     steps = np.concatenate([intake.process(sample.audio), intake.flush()])
     raw, reference = np.ascontiguousarray(steps[:, :2]), np.nan_to_num(steps[:, 2:], posinf=0, neginf=0)
 
-    watch = ChannelWatch(microphones, allows_any_pair=True)  # `calibrate` must measure one whose spacing is set wrongly
+    watch = ChannelWatch(microphones, allows_any_pair)
     report = ChannelReport(Microphones(driver_delay_us=0, channels=microphones.channels))
     stretches = sorted(watch.process(raw), key=lambda one: one.condition not in LATE)  # that can cause the others
     changes = (report.change(one, intake.is_mono, 0) for one in stretches if one.condition not in _MENDED)
