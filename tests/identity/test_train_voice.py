@@ -70,8 +70,8 @@ def test_a_new_model_tells_drivers_apart_and_is_the_same_when_it_is_scored_again
     # So small a model can be asked only which voiceprint is nearer. Ben is the same speech, slowed to a deeper voice.
     (tmp_path / "car.yaml").write_text("identity: {model: out, leniency: 0.3}\n" + demo.CONFIG.read_text())
     config, audio = load_config(tmp_path / "car.yaml"), demo_audio[: 17 * 16_000]
-    ana, _ = enrolled("Ana", [Sample("demo", audio, 16_000)], config, lite_bundle)
-    ben, _ = enrolled("Ben", [Sample("deeper", audio[:, :1], 12_000)], config, lite_bundle)
+    ana, *_ = enrolled("Ana", [Sample("demo", audio, 16_000)], config, lite_bundle)
+    ben, *_ = enrolled("Ben", [Sample("deeper", audio[:, :1], 12_000)], config, lite_bundle)
     events = Pipeline(config, 16_000, lite_bundle, roster=Roster(config, [ben, ana])).process(audio)
     assert [event.name for event in events if hasattr(event, "name")][-1:] == ["Ana"]
 

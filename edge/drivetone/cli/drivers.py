@@ -40,11 +40,11 @@ def _enroll(arguments: Namespace, config: Config) -> None:
     if len(arguments.files) > _MOST_FILES:
         raise DrivetoneError(f"{len(arguments.files)} files were given; about 10 s of speech is enough")
     samples = map(read_sample, arguments.files) if arguments.files else [_listen(name, config)]
-    driver, speech_s = enrolled(name, samples, calibrated(config))
+    driver, speech_s, warnings = enrolled(name, samples, calibrated(config))
     again = " again" if store.enrol(driver) else ""
     log.info("enrolled %s%s from %.0f s of speech, in %s", name, again, speech_s, store.folder)
-    if not config.identity.enabled:
-        log.warning("identity.enabled is false, so nobody will be named")
+    for warning in warnings:
+        log.warning("%s", warning)
 
 
 def _enroll_through(service: Service, typed: str) -> None:

@@ -157,10 +157,9 @@ class Commands:
 
         loadout, name = self._daemon.loadout, tidy_name(request.name or "")
         sample = self._listen(LISTEN_S, caller)
-        driver, speech_s = enrolled(name, [sample], loadout.config, loadout.bundle_for_a_thread())
+        driver, speech_s, warnings = enrolled(name, [sample], loadout.config, loadout.bundle_for_a_thread())
         self._on_loop(self._daemon.refuse_if_paused)
         replaced = Voiceprints(loadout.config).enrol(driver)
-        warnings = [] if loadout.config.identity.enabled else ["identity.enabled is false, so nobody will be named"]
         return {"name": name, "speech_s": round(speech_s, 1), "replaced": replaced, "warnings": warnings}
 
     @contextmanager
