@@ -12,6 +12,8 @@ from virtual_microphone import wait_until
 
 from drivetone.config import Config
 from drivetone.daemon import clocks, device_source, listener
+from drivetone.daemon.commands import Commands
+from drivetone.daemon.control_socket import Caller
 from drivetone.daemon.messages import Command, Inbox, Opened, Stop, Wake
 from drivetone.errors import DrivetoneError
 from drivetone.pipeline import Pipeline
@@ -118,6 +120,18 @@ def test_live_audio_in_another_format_than_is_configured_is_reported(rig, monkey
     first, fault, relief = paced(rig, monkeypatch, (pace, 0.05, 31), (1, 0.05, 21))
     assert [event["reason"] for event in (first, fault, relief)] == ["listening", "wrong_pace", "listening"]
     assert fault["status"] == "degraded" and words in fault["detail"]
+
+
+def test_a_calibration_is_not_kept_when_the_pace_turns_out_wrong(rig, monkeypatch):
+    found = SimpleNamespace(delay_us=-57, speech_s=4)
+    monkeypatch.setattr("drivetone.setup.calibration.measure_driver", lambda *_: (found, []))
+    commands = Commands(rig.daemon(rig), rig.parts, rig.posted, None)
+    monkeypatch.setattr(commands, "_listen", lambda *_: paced(rig, monkeypatch, (3, 0.05, 21)))
+    monkeypatch.setattr(commands, "_on_loop", lambda step, *_: getattr(rig.loop, step.__name__)())
+    with pytest.raises(DrivetoneError, match=r"^script gives 3 s"):
+        commands.handle({"command": "calibrate", "dry_run": True}, Caller())
+    with pytest.raises(DrivetoneError, match=r"^script gives 3 s"):
+        rig.loop.open_tap(is_recording=True)
 
 
 @pytest.mark.parametrize(

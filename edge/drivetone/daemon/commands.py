@@ -142,7 +142,7 @@ class Commands:
         if request.driver_delay_us is None:
             sample = self._listen(request.seconds, caller)
             found, warnings = measure_driver(sample, config, loadout.bundle_for_a_thread().networks["mask"])
-            self._on_loop(self._daemon.refuse_if_paused)
+            self._on_loop(self._daemon.refuse_if_unusable)
             answer = {"driver_delay_us": found.delay_us, "speech_s": round(found.speech_s, 1), "warnings": warnings}
         if not request.dry_run:
             if len(config.microphones.channels or (0, 1)) < 2:
@@ -158,7 +158,7 @@ class Commands:
         loadout, name = self._daemon.loadout, tidy_name(request.name or "")
         sample = self._listen(LISTEN_S, caller)
         driver, speech_s, warnings = enrolled(name, [sample], loadout.config, loadout.bundle_for_a_thread())
-        self._on_loop(self._daemon.refuse_if_paused)
+        self._on_loop(self._daemon.refuse_if_unusable)
         replaced = Voiceprints(loadout.config).enrol(driver)
         return {"name": name, "speech_s": round(speech_s, 1), "replaced": replaced, "warnings": warnings}
 

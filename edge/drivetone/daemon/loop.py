@@ -110,9 +110,12 @@ class Daemon:
             self._follow_pause()
         return saving
 
-    def refuse_if_paused(self) -> None:
+    def refuse_if_unusable(self) -> None:
+        """Before a command listens, and again before it keeps what it heard."""
         if self._pause.paused:
             raise DrivetoneError(f"analysis is paused, so nothing may listen; {RESUME_MEND}")
+        if (fault := self._publisher.state.faults.get("input")) and fault.reason == "wrong_pace":
+            raise DrivetoneError(str(fault.detail))
 
     def new_driver(self) -> None:
         self._start_afresh("new_driver")
@@ -126,7 +129,7 @@ class Daemon:
         return summary
 
     def open_tap(self, is_recording: bool) -> Tap:
-        self.refuse_if_paused()
+        self.refuse_if_unusable()
         if fault := self._publisher.state.faults.get("input"):
             raise DrivetoneError(f"the service is getting no audio: {fault.detail}")
         if is_recording and self._recording:
