@@ -117,6 +117,21 @@ def test_it_stops_at_the_stated_size(launch, folder):
     assert 700_000 < saved(folder)[0].stat().st_size <= 1_000_000
 
 
+@pytest.mark.parametrize("has_service", [False, True])
+def test_the_utterance_that_a_limit_cuts_is_labelled(start, launch, connect, pcm, folder, has_service):
+    daemon = start() if has_service else None
+    if daemon:
+        connect()
+    recorder = launch("record", folder, "--seconds", 6)
+    if daemon:
+        daemon.wait_for(reason="recording_started")
+        feed(daemon, pcm)
+    recorder.communicate(b"" if daemon else pcm, 120)
+    path, samples = saved(folder)
+    assert (recorder.returncode, len(samples)) == (0, 96_000)
+    np.testing.assert_allclose(spans(path.with_suffix(".txt")), [[1.5, 3.5], [4.4, 6]], atol=0.1)
+
+
 def test_a_killed_recorder_leaves_readable_files(launch, pcm, folder):
     def is_synced():
         feed(SimpleNamespace(process=recorder), pcm[len(sent) % len(pcm) :][:4096])

@@ -89,10 +89,13 @@ def _save(take: Take, folder: Path, most_bytes: float, longest_s: float) -> None
             wanted = round(min(len(item.samples), (longest_s - drive.length_s) * item.sample_rate_hz))
             if drive.size_bytes + 3 * item.samples.size + _HEADROOM_BYTES > most_bytes:
                 log.info("stopped at the size limit, which --max-mb sets")
-                break
-            drive.add_audio(item._replace(samples=item.samples[:wanted]))
-            if drive.length_s + 0.5 / item.sample_rate_hz >= longest_s:
-                break
+            else:
+                drive.add_audio(item._replace(samples=item.samples[:wanted]))
+                if drive.length_s + 0.5 / item.sample_rate_hz < longest_s:
+                    continue
+            for event in take.last_events(drive.length_s):
+                drive.add_event(event)
+            break
     if not drive:
         raise DrivetoneError("no audio came, so nothing is saved; see drivetone doctor")
 

@@ -28,7 +28,7 @@ class Service:
 
     def lines(self, command: str, patience_s: float | None, **fields: Any) -> Iterator[Line]:
         """All that the service says to a request. A refusal raises DrivetoneError."""
-        self._connection.settimeout(patience_s)
+        self.set_patience(patience_s)
         with suppress(ConnectionError):  # it may have said why before it hung up
             self._connection.sendall(json.dumps({"command": command} | fields).encode() + b"\n")
         while "ok" not in (line := self._read()):
@@ -36,6 +36,10 @@ class Service:
         if not line.pop("ok"):
             raise DrivetoneError(line["error"])
         yield line
+
+    def set_patience(self, patience_s: float | None) -> None:
+        """How long to wait for each further line."""
+        self._connection.settimeout(patience_s)
 
     def close(self) -> None:
         self._lines.close()

@@ -1,6 +1,7 @@
 """What there is to record: the running service's input and events, or this process's own."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from drivetone.capture.feed import Block
@@ -11,6 +12,9 @@ from drivetone.events import EmotionEvent, Event
 from drivetone.pipeline import Pipeline
 
 Item = Audio | EmotionEvent
+
+_LAST_EVENT_S = 6  # an utterance is cut before it is this long
+_PATIENCE_S = 2
 
 _INTERRUPTIONS = {
     "paused": "analysis was paused",
@@ -24,11 +28,27 @@ _INTERRUPTIONS = {
 class Take(NamedTuple):
     geometry: dict[str, Any]
     items: Iterator[Item]  # raises DrivetoneError if it is cut short; events count from its first sample
+    last_events: Callable[[float], Iterable[EmotionEvent]]  # those still owed when `items` is left at that second
 
 
 def from_service(service: Service) -> Take:
     lines = service.lines("record", None)  # a microphone may be unplugged for any time
-    return Take(next(lines)["geometry"], _decoded(lines))
+    geometry, items = next(lines)["geometry"], _decoded(lines)
+
+    def last_events(end_s: float) -> Iterator[EmotionEvent]:
+        service.set_patience(_PATIENCE_S)
+        later_s = 0.0
+        with suppress(DrivetoneError):  # the audio is all there, whatever happens now
+            for item in items:
+                if isinstance(item, Audio):
+                    if (later_s := later_s + len(item.samples) / item.sample_rate_hz) > _LAST_EVENT_S:
+                        return
+                else:
+                    yield item
+                    if item.end >= end_s:
+                        return
+
+    return Take(geometry, items, last_events)
 
 
 def _decoded(lines: Iterable[Line]) -> Iterator[Item]:
@@ -47,12 +67,12 @@ def from_input(blocks: Iterable[Block], sample_rate_hz: int, pipeline: Pipeline)
     def items() -> Iterator[Item]:
         was_cut = False
         for block in blocks:
+            yield from _finals(pipeline.process(block.samples, provisional=False))  # first: the audio may be the last
             yield Audio(block.samples, sample_rate_hz, was_cut or bool(block.overruns))
-            yield from _finals(pipeline.process(block.samples, provisional=False))
             was_cut = bool(block.lost_frames)
         yield from _finals(pipeline.flush())
 
-    return Take(pipeline.config.geometry(), items())
+    return Take(pipeline.config.geometry(), items(), lambda _: _finals(pipeline.flush()))
 
 
 def _finals(events: list[Event]) -> list[EmotionEvent]:
