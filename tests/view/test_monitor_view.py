@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from drivetone.capture.feed import Block
 from drivetone.config import Config, Playback
 from drivetone.events import EmotionEvent, HealthEvent, IdentityEvent
 from drivetone.view.screen import screen, status_line
-from drivetone.view.sources import recorded
+from drivetone.view.sources import Source, pace_watched, recorded
 from drivetone.view.watcher import Watcher
 
 HIDE_CURSOR, SHOW_CURSOR = b"\x1b[?25l", b"\x1b[?25h"
@@ -147,3 +148,20 @@ def test_a_microphone_that_the_service_holds_gets_one_line(run_drivetone, reposi
     done = run_drivetone("monitor", "--config", tmp_path / "config.yaml", env=os.environ | card)
     assert done.returncode == 1 and not done.stdout
     assert done.stderr.count("\n") == 1 and "busy" in done.stderr and "sudo drivetone monitor" in done.stderr
+
+
+def test_a_live_input_at_the_wrong_pace_is_a_fault_until_it_comes_right(demo_config, lite_bundle, monkeypatch):
+    clock = SimpleNamespace(now_s=0, monotonic=lambda: clock.now_s)
+    monkeypatch.setattr("drivetone.view.sources.time", clock)
+
+    def arriving():
+        for pace in [0.02] * 5 + [1] * 100:
+            clock.now_s += 0.128 / pace
+            yield Block(np.zeros((2048, 2), np.float32))
+
+    watcher, events = watching(demo_config, lite_bundle), []
+    for block in pace_watched(Source("card", 16000, arriving()), watcher.add_notice):
+        events += [event for event in watcher.feed(block) if event.component == "input"]
+        if len(events) == 1 and watcher.pipeline.consumed_s < 1:
+            assert "wrong_pace: card gives 0.02 s" in shown(watcher)
+    assert [event.reason for event in events] == ["wrong_pace", "listening"] and events[0].at > 0

@@ -20,7 +20,7 @@ from drivetone.memory_lock import keep_out_of_swap
 from drivetone.store.calibration import calibrated
 from drivetone.store.voiceprints import enrolled_drivers
 from drivetone.view.screen import event_line, screen, status_line
-from drivetone.view.sources import Source, live, recorded
+from drivetone.view.sources import Source, live, pace_watched, recorded
 from drivetone.view.watcher import Watcher
 from drivetone.warm_up import warm_up
 
@@ -68,6 +68,8 @@ def _monitor(arguments: Namespace) -> None:
         log.warning("%s", risk)
     source = source or live(config)
     watcher, console = Watcher(config, bundle, source.name, source.sample_rate_hz, roster), Console()
+    if not arguments.file:
+        source = source._replace(blocks=pace_watched(source, watcher.add_notice))
     if sys.stdout.isatty() and console.is_interactive:
         _show(watcher, source, console)
     else:

@@ -9,7 +9,7 @@ from drivetone.capture.feed import Feed
 from drivetone.control.protocol import Audio
 from drivetone.daemon import systemd
 from drivetone.daemon.budget import BudgetWatch
-from drivetone.daemon.pace import PaceWatch
+from drivetone.daemon.pace import PaceWatch, pace_detail
 from drivetone.daemon.publisher import Publisher
 from drivetone.daemon.tap import Tap
 from drivetone.daemon.trip import Trip
@@ -137,11 +137,7 @@ class Listener:
         """Only once audio has come: a stalled device opens well enough."""
         wanted_hz = self._pipeline.config.input_rate_hz
         if pace := self._pace.wrong_pace:
-            detail = (
-                f"{feed.name} gives {pace:.2g} s of audio each second, so no voice will be heard rightly if it is "
-                "live; check input.sample_rate_hz, channel_count and sample_format, or the sound card's driver"
-            )
-            self.report_input("degraded", "wrong_pace", detail)
+            self.report_input("degraded", "wrong_pace", pace_detail(feed.name, pace))
         elif feed.sample_rate_hz == wanted_hz:
             self.report_input("ok", "listening", f"{feed.name} at {wanted_hz} Hz")
         else:

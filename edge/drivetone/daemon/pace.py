@@ -38,5 +38,12 @@ class PaceWatch:
         self._began_s, self._audio_s, self._busy_s, self._last_pace = now_s, 0, 0, pace
 
 
+def pace_detail(source_name: str, pace: float) -> str:
+    return (
+        f"{source_name} gives {pace:.2g} s of audio each second, so no voice will be heard rightly if it is live; "
+        "check input.sample_rate_hz, channel_count and sample_format, or the sound card's driver"
+    )
+
+
 def _is_within(ratio: float, most: float) -> bool:
     return abs(math.log(ratio)) <= math.log(most)

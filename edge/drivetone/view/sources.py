@@ -1,7 +1,7 @@
 """Audio for the monitor, in small blocks as time passes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +12,10 @@ from drivetone.capture.file import blocks, open_recording
 from drivetone.capture.microphone import Microphone, MicrophoneError
 from drivetone.capture.pcm import piped_blocks
 from drivetone.config import Config
+from drivetone.daemon.pace import PaceWatch, pace_detail
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES
 from drivetone.errors import DrivetoneError
+from drivetone.events import HealthEvent, notice
 from drivetone.store.state import refuse_if_paused
 
 _BLOCK_S = STEP_SAMPLES / SAMPLE_RATE_HZ
@@ -55,6 +57,21 @@ def _open_input(config: Config, busy_hint: str) -> Source:
             raise DrivetoneError(f"{error}; {busy_hint}") from error
         raise
     return Source(microphone.name, microphone.sample_rate_hz, _captured(microphone, config.input.stall_s))
+
+
+def pace_watched(source: Source, report: Callable[[HealthEvent], object]) -> Iterator[Block]:
+    """The source's blocks. Between them, `report` is told when its pace goes wrong or comes right."""
+    watch, was_wrong = PaceWatch(), False
+    for block in source.blocks:
+        started_s = time.monotonic()
+        yield block
+        audio_s = (len(block.samples) + block.lost_frames) / source.sample_rate_hz
+        watch.process(started_s, audio_s, time.monotonic() - started_s)
+        if watch.wrong_pace and not was_wrong:
+            report(notice("input", "degraded", "wrong_pace", pace_detail(source.name, watch.wrong_pace)))
+        elif was_wrong and not watch.wrong_pace:
+            report(notice("input", "ok", "listening"))
+        was_wrong = bool(watch.wrong_pace)
 
 
 def _paced(recording: soundfile.SoundFile) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -11,7 +12,7 @@ from drivetone.config import Config
 from drivetone.current_state import CurrentState
 from drivetone.dsp import HOP_S, Array
 from drivetone.dsp.samples import as_float32
-from drivetone.events import EmotionEvent, Event
+from drivetone.events import EmotionEvent, Event, HealthEvent
 from drivetone.identity.roster import Roster
 from drivetone.inference.bundle import Bundle
 from drivetone.pipeline import Pipeline
@@ -57,6 +58,7 @@ class Watcher:
         self._speaks: deque[list[float]] = deque([[0, 0]], _SPEAKER_HOPS)
         self._bearings: deque[Bearing] = deque(maxlen=16)
         self._seat_known = False
+        self._notices: list[Event] = []
         self.levels: dict[str, Level] = {}
         self.state = CurrentState()
         self.last_final: EmotionEvent | None = None
@@ -98,7 +100,12 @@ class Watcher:
         self._measure_levels(as_float32(block.samples), length_s)
         while self._traces:  # only now, so that the monitor's own work is not timed
             self._add_trace(self._traces.pop(0))
-        return self.note(events)
+        notices, self._notices = self._notices, []
+        return self.note(notices + events)
+
+    def add_notice(self, notice: HealthEvent) -> None:
+        """One about the source, which comes out with the next block's events."""
+        self._notices.append(replace(notice, at=self.pipeline.consumed_s))
 
     def finish(self) -> list[Event]:
         return self.note(self.pipeline.flush())
