@@ -13,7 +13,8 @@ import soundfile
 from service_parts import Rig, feed
 from virtual_microphone import finals, wait_until
 
-from drivetone import Config, DrivetoneError, load_config
+from drivetone import Config, DrivetoneError, Pipeline, load_config
+from drivetone.capture.feed import Block
 from drivetone.capture.file import blocks, open_recording
 from drivetone.control.protocol import Audio
 from drivetone.daemon.messages import Command, Wake
@@ -21,6 +22,7 @@ from drivetone.daemon.tap import Tap
 from drivetone.drives.labels import DraftError, read_track
 from drivetone.recording import files
 from drivetone.recording.flac import FlacWriter
+from drivetone.recording.takes import from_input, from_service
 from drivetone.store.state import save_paused
 
 NOISE = np.random.default_rng(0).integers(-3000, 3000, (16000 * 30, 2), np.int16)
@@ -130,6 +132,23 @@ def test_the_utterance_that_a_limit_cuts_is_labelled(start, launch, connect, pcm
     path, samples = saved(folder)
     assert (recorder.returncode, len(samples)) == (0, 96_000)
     np.testing.assert_allclose(spans(path.with_suffix(".txt")), [[1.5, 3.5], [4.4, 6]], atol=0.1)
+
+
+def test_alone_it_warns_of_a_dead_channel(speech, demo_config, lite_bundle, caplog):
+    list(from_input([Block(speech[:32_000] * [1, 0])], 16000, Pipeline(demo_config, bundle=lite_bundle)).items)
+    assert len(caplog.messages) == 1 and "channel 1 is unusable" in caplog.text
+
+
+def test_through_the_service_it_warns_of_a_standing_fault_and_a_new_one(start, connect, speech, caplog):
+    daemon, pcm = start(microphones={}), np.round(speech[:32_000] * 32767).astype("<i2")
+    feed(daemon, pcm.tobytes())
+    daemon.wait_for(reason="no_geometry")
+    take = from_service(connect())
+    feed(daemon, (pcm * np.int16([1, 0])).tobytes())
+    daemon.process.stdin.close()
+    list(take.items)
+    standing, new = caplog.messages
+    assert "set microphones.spacing_m" in standing and "channel 1 is unusable" in new
 
 
 def test_a_killed_recorder_leaves_readable_files(launch, pcm, folder):

@@ -19,10 +19,10 @@ from drivetone.inference.bundle import load_bundle
 from drivetone.memory_lock import keep_out_of_swap
 from drivetone.pipeline import Pipeline
 from drivetone.recording.files import DriveFiles, prepare_folder
-from drivetone.recording.takes import Take, from_input, from_service
+from drivetone.recording.takes import Take, from_input, from_service, warn_of
 from drivetone.store.calibration import calibrated
 from drivetone.store.state import refuse_if_paused
-from drivetone.view.sources import live
+from drivetone.view.sources import live, pace_watched
 from drivetone.warm_up import warm_up
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def _take(arguments: Namespace) -> Take:
     warm_up(bundle, config, with_speech=False)
     source = live(config, _BUSY_HINT)
     pipeline = Pipeline(config, source.sample_rate_hz, bundle)
-    return from_input(_until_signal(source.blocks), source.sample_rate_hz, pipeline)
+    return from_input(_until_signal(pace_watched(source, warn_of)), source.sample_rate_hz, pipeline)
 
 
 def _save(take: Take, folder: Path, most_bytes: float, longest_s: float) -> None:

@@ -20,7 +20,7 @@ from drivetone.daemon.optional_parts import OptionalParts
 from drivetone.daemon.tap import Tap
 from drivetone.dsp.samples import as_float32
 from drivetone.errors import DrivetoneError
-from drivetone.events import notice
+from drivetone.events import HealthEvent, notice
 from drivetone.fault_guard import describe
 from drivetone.printable_text import printable
 from drivetone.schema import validate
@@ -189,5 +189,8 @@ class Commands:
         with self._tapped(is_recording=True) as tap:
             caller.tell({"geometry": self._daemon.loadout.config.geometry()})
             for item in tap.items(caller.has_left):
-                caller.tell(item.to_line() if isinstance(item, Audio) else {"event": item.to_dict()})
+                if isinstance(item, Audio):
+                    caller.tell(item.to_line())
+                else:
+                    caller.tell({"fault" if isinstance(item, HealthEvent) else "event": item.to_dict()})
         return {"reason": tap.end_reason}

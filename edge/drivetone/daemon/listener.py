@@ -70,7 +70,9 @@ class Listener:
     def report_input(self, status: Status, reason: str, detail: str | None = None) -> None:
         if reason != self._input_reason:
             self._input_reason = reason
-            self.report([notice("input", status, reason, detail)])
+            self.report([event := notice("input", status, reason, detail)])
+            for tap in self.taps:
+                tap.put_event(event)
             systemd.notify(f"STATUS={reason}")
 
     def attach(self, feed: Feed) -> None:

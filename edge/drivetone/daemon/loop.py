@@ -137,6 +137,8 @@ class Daemon:
         self._listener.taps.append(tap := Tap())
         if is_recording:
             self._recording = tap
+            for standing in self._publisher.state.faults.values():
+                tap.put_event(standing)
             self._listener.report([notice("recording", "ok", "recording_started")])
         return tap
 

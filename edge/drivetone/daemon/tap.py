@@ -1,14 +1,18 @@
-"""A copy of the input and of its final events, for a thread that records, calibrates or enrols."""
+"""A copy of the input and of its final events and faults, for a thread that records, calibrates or enrols."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 
 from drivetone.control.protocol import Audio
 from drivetone.errors import DrivetoneError
-from drivetone.events import EmotionEvent, Event, shifted
+from drivetone.events import EmotionEvent, Event, HealthEvent, shifted
 
 _MOST_WAITING_BYTES = 16_000_000  # two minutes of a pair at 16 kHz
 _POLL_S = 0.25
+_OF_THE_SOUND = ("input", "channels", "direction", "treble")
+
+Item = Audio | EmotionEvent | HealthEvent
 
 
 class Tap:
@@ -16,7 +20,7 @@ class Tap:
 
     def __init__(self) -> None:
         self.end_reason: str | None = None
-        self._waiting: SimpleQueue[Audio | EmotionEvent | None] = SimpleQueue()
+        self._waiting: SimpleQueue[Item | None] = SimpleQueue()
         self._given_bytes = self._taken_bytes = 0
         self._length_s = self._shift_s = 0.0
 
@@ -33,8 +37,12 @@ class Tap:
 
     def put_event(self, event: Event) -> None:
         """Times are counted from the tap's first sample, so an utterance that had begun starts before zero."""
-        if isinstance(event, EmotionEvent) and event.final and self._length_s and not self.end_reason:
+        if self.end_reason:
+            return
+        if isinstance(event, EmotionEvent) and event.final and self._length_s:
             self._waiting.put(shifted(event, self._shift_s))
+        elif isinstance(event, HealthEvent) and event.status != "ok" and event.component in _OF_THE_SOUND:
+            self._waiting.put(replace(event, at=round(self._length_s, 3)))
 
     def end(self, reason: str) -> None:
         if not self.end_reason:
@@ -47,9 +55,7 @@ class Tap:
         for waiting in (unread, self._waiting):  # the reader may be waiting on either
             waiting.put(None)
 
-    def items(
-        self, is_unwanted: Callable[[], bool], patience_s: float = float("inf")
-    ) -> Iterator[Audio | EmotionEvent]:
+    def items(self, is_unwanted: Callable[[], bool], patience_s: float = float("inf")) -> Iterator[Item]:
         """Until the tap ends. Raises DrivetoneError once it `is_unwanted`, or after `patience_s` without audio."""
         silent_s = 0.0
         while not is_unwanted():

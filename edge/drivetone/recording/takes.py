@@ -1,5 +1,6 @@
 """What there is to record: the running service's input and events, or this process's own."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -8,8 +9,10 @@ from drivetone.capture.feed import Block
 from drivetone.control.client import Service
 from drivetone.control.protocol import Audio, Line
 from drivetone.errors import DrivetoneError
-from drivetone.events import EmotionEvent, Event
+from drivetone.events import EmotionEvent, Event, HealthEvent
 from drivetone.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
 
 Item = Audio | EmotionEvent
 
@@ -57,6 +60,8 @@ def _decoded(lines: Iterable[Line]) -> Iterator[Item]:
             yield Audio.from_line(line)
         elif "event" in line:
             yield EmotionEvent(**{key: value for key, value in line["event"].items() if key != "type"})
+        elif "fault" in line:
+            log.warning("%s", line["fault"]["detail"])
         elif cause := _INTERRUPTIONS.get(line["reason"]):
             raise DrivetoneError(f"{cause}, so the recording has stopped")
 
@@ -75,5 +80,14 @@ def from_input(blocks: Iterable[Block], sample_rate_hz: int, pipeline: Pipeline)
     return Take(pipeline.config.geometry(), items(), lambda _: _finals(pipeline.flush()))
 
 
+def warn_of(event: Event) -> None:
+    """A fault is better mended now than found after the drive."""
+    if isinstance(event, HealthEvent) and event.status != "ok":
+        log.warning("%s", event.detail)
+
+
 def _finals(events: list[Event]) -> list[EmotionEvent]:
+    """Faults among the rest are logged."""
+    for event in events:
+        warn_of(event)
     return [event for event in events if isinstance(event, EmotionEvent) and event.final]
