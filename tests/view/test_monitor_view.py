@@ -18,8 +18,9 @@ from virtual_microphone import DRIVETONE, VirtualMicrophone
 
 from drivetone import demo
 from drivetone.capture.feed import Block
-from drivetone.config import Config, Playback
+from drivetone.config import Config, Microphones, Playback
 from drivetone.events import EmotionEvent, HealthEvent, IdentityEvent
+from drivetone.view.bearings import Compass
 from drivetone.view.screen import screen, status_line
 from drivetone.view.sources import Source, pace_watched, recorded
 from drivetone.view.watcher import Watcher
@@ -165,3 +166,8 @@ def test_a_live_input_at_the_wrong_pace_is_a_fault_until_it_comes_right(demo_con
         if len(events) == 1 and watcher.pipeline.consumed_s < 1:
             assert "wrong_pace: card gives 0.02 s" in shown(watcher)
     assert [event.reason for event in events] == ["wrong_pace", "listening"] and events[0].at > 0
+
+
+def test_directions_are_in_microseconds_when_the_calibration_contradicts_the_spacing():
+    compass = Compass(Microphones(spacing_m=0.06).with_delay(-900))
+    assert (compass.configured, compass.reading(-250), compass.unit) == (-900, -250, " µs")

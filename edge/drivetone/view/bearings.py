@@ -50,7 +50,8 @@ class Compass:
     """Delays in the installer's own unit: degrees where the spacing is known, and otherwise microseconds."""
 
     def __init__(self, microphones: Microphones) -> None:
-        self._endfire_us = microphones.spacing_m and delay_us(microphones.spacing_m, 90)
+        spacing_m = microphones.believed_spacing_m
+        self._endfire_us = spacing_m and delay_us(spacing_m, 90)
         self.unit, self.limit = ("°", 90.0) if self._endfire_us else (" µs", MAX_DELAY_US)
         self.configured = None if microphones.delay_us is None else self.reading(microphones.delay_us)
 
