@@ -180,8 +180,8 @@ def test_a_wide_pairs_delay_is_lateness_only_if_the_spacing_denies_it(drive):
     pair = arriving(drive[:, 0], delay_us(0.9, 60))
     assert conditions(pair, 0.9) == conditions(pair) == [Condition.GOOD]
     assert conditions(pair, 0.06)[-1] is Condition.FIRST_LATE
-    sample = Sample("wide", with_own_noise(pair), SAMPLE_RATE_HZ)
-    assert checked_pair(sample, Config(microphones=Microphones(spacing_m=0.06))).fault is None
+    sample, config = Sample("wide", with_own_noise(pair), SAMPLE_RATE_HZ), Config(microphones={"spacing_m": 0.06})
+    assert checked_pair(sample, config, allows_any_pair=True).fault is None
 
 
 def test_a_microphone_in_a_tones_node_is_not_dead():

@@ -20,7 +20,7 @@ from drivetone.daemon.optional_parts import OptionalParts
 from drivetone.daemon.tap import Tap
 from drivetone.dsp.samples import as_float32
 from drivetone.errors import DrivetoneError
-from drivetone.events import notice
+from drivetone.events import HealthEvent, notice
 from drivetone.fault_guard import describe
 from drivetone.printable_text import printable
 from drivetone.schema import validate
@@ -142,7 +142,7 @@ class Commands:
         if request.driver_delay_us is None:
             sample = self._listen(request.seconds, caller)
             found, warnings = measure_driver(sample, config, loadout.bundle_for_a_thread().networks["mask"])
-            self._on_loop(self._daemon.refuse_if_paused)
+            self._on_loop(self._daemon.refuse_if_unusable)
             answer = {"driver_delay_us": found.delay_us, "speech_s": round(found.speech_s, 1), "warnings": warnings}
         if not request.dry_run:
             if len(config.microphones.channels or (0, 1)) < 2:
@@ -157,10 +157,9 @@ class Commands:
 
         loadout, name = self._daemon.loadout, tidy_name(request.name or "")
         sample = self._listen(LISTEN_S, caller)
-        driver, speech_s = enrolled(name, [sample], loadout.config, loadout.bundle_for_a_thread())
-        self._on_loop(self._daemon.refuse_if_paused)
+        driver, speech_s, warnings = enrolled(name, [sample], loadout.config, loadout.bundle_for_a_thread())
+        self._on_loop(self._daemon.refuse_if_unusable)
         replaced = Voiceprints(loadout.config).enrol(driver)
-        warnings = [] if loadout.config.identity.enabled else ["identity.enabled is false, so nobody will be named"]
         return {"name": name, "speech_s": round(speech_s, 1), "replaced": replaced, "warnings": warnings}
 
     @contextmanager
@@ -190,5 +189,8 @@ class Commands:
         with self._tapped(is_recording=True) as tap:
             caller.tell({"geometry": self._daemon.loadout.config.geometry()})
             for item in tap.items(caller.has_left):
-                caller.tell(item.to_line() if isinstance(item, Audio) else {"event": item.to_dict()})
+                if isinstance(item, Audio):
+                    caller.tell(item.to_line())
+                else:
+                    caller.tell({"fault" if isinstance(item, HealthEvent) else "event": item.to_dict()})
         return {"reason": tap.end_reason}

@@ -110,9 +110,15 @@ class Daemon:
             self._follow_pause()
         return saving
 
-    def refuse_if_paused(self) -> None:
+    def _refuse_if_paused(self) -> None:
         if self._pause.paused:
             raise DrivetoneError(f"analysis is paused, so nothing may listen; {RESUME_MEND}")
+
+    def refuse_if_unusable(self) -> None:
+        """Before a calibration or an enrolment listens, and again before it is kept."""
+        self._refuse_if_paused()
+        if (fault := self._publisher.state.faults.get("input")) and fault.reason == "wrong_pace":
+            raise DrivetoneError(str(fault.detail))
 
     def new_driver(self) -> None:
         self._start_afresh("new_driver")
@@ -126,14 +132,19 @@ class Daemon:
         return summary
 
     def open_tap(self, is_recording: bool) -> Tap:
-        self.refuse_if_paused()
-        if fault := self._publisher.state.faults.get("input"):
+        if is_recording:
+            self._refuse_if_paused()
+        else:
+            self.refuse_if_unusable()
+        if (fault := self._publisher.state.faults.get("input")) and fault.status == "failed":
             raise DrivetoneError(f"the service is getting no audio: {fault.detail}")
         if is_recording and self._recording:
             raise DrivetoneError("a recording is under way; stop it first")
         self._listener.taps.append(tap := Tap())
         if is_recording:
             self._recording = tap
+            for standing in self._publisher.state.faults.values():
+                tap.put_event(standing)
             self._listener.report([notice("recording", "ok", "recording_started")])
         return tap
 

@@ -26,7 +26,8 @@ class Hearing(NamedTuple):
     has_shared_sound: bool
 
 
-def checked_pair(sample: Sample, config: Config) -> Hearing:
+def checked_pair(sample: Sample, config: Config, allows_any_pair: bool = False) -> Hearing:
+    """With `allows_any_pair`, a delay that the configured spacing denies is not put down to a late channel."""
     microphones = config.microphones
     # A recording of the microphones alone is as good, with the radio off.
     playback = config.playback_channels if max(config.playback_channels, default=0) < sample.audio.shape[1] else ()
@@ -35,9 +36,8 @@ def checked_pair(sample: Sample, config: Config) -> Hearing:
     raw, reference = np.ascontiguousarray(steps[:, :2]), np.nan_to_num(steps[:, 2:], posinf=0, neginf=0)
 
     watch, (pair, _) = ChannelWatch(microphones), Screen().process(raw)
-    # The watch goes by the configured spacing, and `calibrate` must measure a pair whose spacing is set wrongly.
-    stretches = [one for one in watch.process(raw) if one.condition not in LATE]
-    if late_us := sample_lateness_us(pair):
+    stretches = [one for one in watch.process(raw) if not (allows_any_pair and one.condition in LATE)]
+    if late_us := sample_lateness_us(pair):  # first, as it can cause the others
         stretches.insert(0, Stretch(LATE[late_us < 0], pair, abs(late_us)))
     report = ChannelReport(Microphones(driver_delay_us=0, channels=microphones.channels))
     changes = (report.change(one, intake.is_mono, 0) for one in stretches if one.condition not in _MENDED)
