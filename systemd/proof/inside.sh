@@ -111,6 +111,8 @@ prove_upgrade() {
     old=$(realpath $installed) new=/opt/drivetone/$(ls /srv/built/opt)
     mv /srv/built/opt/* /opt/drivetone && mv /srv/built/cache/* /var/cache/drivetone
     cp -p "$new/bin/drivetone" /srv/command
+    # These stand for releases that were built badly, and the script would mend a damaged one.
+    sed -i '/\/bin\/drivetone,/d' "$new"/lib/python*/site-packages/drivetone-*.dist-info/RECORD
 
     printf '#!/bin/sh\nexit 1\n' >"$new/bin/drivetone"
     check 'a release that never gets ready is rolled back' says 'runs as before' upgrade --no-recordings
