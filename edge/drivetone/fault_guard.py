@@ -1,11 +1,12 @@
 """Keeping an optional part's errors away from the alerts."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import ParamSpec, TypeVar
 
 from drivetone.errors import DrivetoneError
 from drivetone.events import Component, HealthEvent, notice
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -23,11 +24,11 @@ class FaultGuard:
         self._notices: list[HealthEvent] = []
         self.failed = False
 
-    def run(self, step: Callable[..., T], *arguments: Any) -> T | None:
+    def run(self, step: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T | None:
         if self.failed:
             return None
         try:
-            return step(*arguments)
+            return step(*arguments, **options)
         except Exception as error:  # noqa: BLE001 (the runtimes' errors share no other base)
             self.failed = True
             detail = f"{self._consequence}: {describe(error)}"

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, ParamSpec, TypeVar
 
 from drivetone.cli.shell import run_command
 from drivetone.config import Config, load_config
@@ -15,6 +15,7 @@ from drivetone.setup.sample import Sample, record_sample
 from drivetone.store.state import refuse_if_paused
 from drivetone.store.voiceprints import Voiceprints
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _LISTEN_S = 5
@@ -28,17 +29,17 @@ class Report:
     def show(self, name: str, finding: Finding) -> None:
         _print("warn" if finding.is_warning else "ok", name, finding.text)
 
-    def attempt(self, name: str, step: Callable[..., T], *arguments: Any) -> T | None:
+    def attempt(self, name: str, step: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T | None:
         """The step's result, or None once its failure is reported."""
         try:
-            return step(*arguments)
+            return step(*arguments, **options)
         except DrivetoneError as error:
             self.failed = True
             _print("FAIL", name, str(error))
             return None
 
-    def check(self, check: Callable[..., Finding], *arguments: Any) -> bool:
-        if finding := self.attempt(check.__name__, check, *arguments):
+    def check(self, check: Callable[P, Finding], *arguments: P.args, **options: P.kwargs) -> bool:
+        if finding := self.attempt(check.__name__, check, *arguments, **options):
             self.show(check.__name__, finding)
         return finding is not None
 
@@ -67,7 +68,7 @@ def _check_input(report: Report, config: Config, bundle: Bundle | None) -> None:
 
 def _check_sound(report: Report, config: Config, sample: Sample, bundle: Bundle | None) -> None:
     if report.check(checks.levels, config, sample) and (
-        hearing := report.attempt("channels", checks.heard, sample, config)
+        hearing := report.attempt("channels", checks.heard, config, sample)
     ):
         report.check(checks.channels, config, hearing)
         if bundle and not hearing.fault:

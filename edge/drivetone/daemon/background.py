@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import ParamSpec, TypeVar
 
 from drivetone.daemon.messages import Inbox, Wake
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _CLOSE_S = 0.4
@@ -17,8 +18,8 @@ class Background:
     def __init__(self, name: str, inbox: Inbox) -> None:
         self._inbox, self._thread = inbox, ThreadPoolExecutor(1, name)
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        future = self._thread.submit(job, *arguments)
+    def submit(self, job: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> Future[T]:
+        future = self._thread.submit(job, *arguments, **options)
         future.add_done_callback(lambda _: self._inbox.put(Wake.JOB_DONE))
         return future
 

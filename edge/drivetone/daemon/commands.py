@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from drivetone.setup.sample import Sample
 from drivetone.store.calibration import calibrated, save_calibration
 from drivetone.store.voiceprints import Voiceprints, tidy_name
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _SAVE_S = 5
@@ -75,9 +76,9 @@ class Commands:
         """The detail may quote a request, and goes to the log."""
         self._inbox.put(notice("daemon", "ok", reason, detail and printable(detail)))
 
-    def _on_loop(self, step: Callable[..., T], *arguments: Any) -> T:
+    def _on_loop(self, step: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
         result: Future[T] = Future()
-        self._inbox.put(Call(lambda: step(*arguments), result))
+        self._inbox.put(Call(lambda: step(*arguments, **options), result))
         return result.result()
 
     def _carry_out(self, request: Request, caller: Caller) -> Line:
