@@ -50,7 +50,8 @@ def test_bearings_follow_a_talker_who_changes_sides(demo_audio, pieces_at_once):
 
 def test_the_compass_gives_degrees_only_when_the_spacing_is_known():
     assert Compass(Microphones(spacing_m=0.1, driver_azimuth_deg=-30)).configured == pytest.approx(-30)
-    assert Compass(Microphones(spacing_m=0.1, driver_delay_us=900)).configured == 90
+    assert Compass(Microphones(spacing_m=0.1, driver_delay_us=320)).configured == 90  # just past end on
+    assert Compass(Microphones(spacing_m=0.1, driver_delay_us=900)).configured == 900
     assert Compass(Microphones(driver_delay_us=120)).configured == 120
 
 
