@@ -83,7 +83,7 @@ class ChannelWatch:
         sharings, reversals = self._sharing.process(low_band).tolist(), self._polarity.process(low_band).tolist()
         self.has_shared_sound |= SHARED in sharings
         lates_us = self._lateness.process(low_band.audio)
-        readings = list(map(_reading, symptoms.tolist(), sharings, reversals, np.sign(lates_us).tolist()))
+        readings = list(map(_reading, symptoms.tolist(), sharings, reversals, lates_us))
         stretches, start = [], 0
         if len(clean) and readings.count(self._condition) == reversals.count(self.is_reversed) == len(readings):
             self._candidate = self._condition  # as nearly always, nothing has changed
@@ -155,11 +155,11 @@ _DEAF_READINGS = {FIRST_DEAF: Condition.FIRST_STATIC, SECOND_DEAF: Condition.SEC
 
 
 @cache
-def _reading(symptom: int, sharing: int, is_reversed: bool, lateness_sign: float) -> Condition | None:
+def _reading(symptom: int, sharing: int, is_reversed: bool, late_us: float) -> Condition | None:
     """What one step points to; None if it could be anything."""
     seen = (_SHARED_READINGS if sharing == SHARED else _PLAIN_READINGS).get(Symptom(symptom))
-    if lateness_sign and seen in (None, Condition.GOOD, Condition.DC_OFFSET):
-        return LATE[lateness_sign < 0]
+    if late_us and seen in (None, Condition.GOOD, Condition.DC_OFFSET):
+        return LATE[late_us < 0]
     deaf = _DEAF_READINGS.get(sharing)
     if deaf and seen not in (Condition.NO_SIGNAL, Condition.IDENTICAL):
         return seen if seen and seen.faulty_channel == deaf.faulty_channel else deaf

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drivetone.capture.microphone import portaudio
-from drivetone.config import Config
+from drivetone.config import Config, Microphones
 from drivetone.errors import DrivetoneError
 from drivetone.identity.embedder import Embedder
 from drivetone.inference.bundle import Bundle
@@ -69,11 +69,16 @@ def levels(config: Config, sample: Sample) -> Finding:
     return Finding(found)
 
 
+def _microphones_in_use(config: Config) -> Microphones:
+    """With the saved direction, as the daemon has it: that may overrule the spacing. Raises if it is damaged."""
+    saved = load_calibration(config)
+    saved_us = saved.delay_us_for(config) if saved else None
+    return config.microphones if saved_us is None else config.microphones.with_delay(saved_us)
+
+
 def heard(config: Config, sample: Sample) -> Hearing:
-    """With the saved direction, as the daemon has it: that may overrule the spacing."""
     with suppress(DrivetoneError):  # `direction` reports a damaged file
-        if (saved := load_calibration(config)) and (delay_us := saved.delay_us_for(config)) is not None:
-            config = config.model_copy(update={"microphones": config.microphones.with_delay(delay_us)})
+        config = config.model_copy(update={"microphones": _microphones_in_use(config)})
     return checked_pair(sample, config)
 
 
@@ -91,15 +96,13 @@ def channels(config: Config, hearing: Hearing) -> Finding:
 
 def seat(config: Config, hearing: Hearing, bundle: Bundle) -> Finding:
     try:
-        saved = load_calibration(config)
+        microphones = _microphones_in_use(config)
         found = main_direction(hearing.pair, speech_hops(hearing.pair, bundle.networks["mask"]))
     except DrivetoneError as error:
         return Finding(f"not checked: {error}", True)
-    saved_us = saved.delay_us_for(config) if saved else None
-    driver_us = config.microphones.delay_us if saved_us is None else saved_us
-    if driver_us is None:
+    if (driver_us := microphones.delay_us) is None:
         return Finding(f"most speech came from {found.delay_us:.0f} us, with no direction to compare it with", True)
-    if doubt := seat_doubt(found, driver_us, config.microphones.with_delay(driver_us).believed_spacing_m):
+    if doubt := seat_doubt(found, driver_us, microphones.believed_spacing_m):
         return Finding(doubt, True)
     return Finding(f"speech came from {found.delay_us:.0f} us, which fits, provided that it was the driver's")
 
