@@ -12,7 +12,7 @@ from drivetone import AlertEvent, Config, EmotionEvent, Microphones, Pipeline, l
 from drivetone.inference.bundle import bundle_folder
 from drivetone_export.corpora.clip import read_audio
 from drivetone_export.evaluation.figures import ALL_CONDITIONS, summary
-from drivetone_export.evaluation.trials import drive_events, run_trials
+from drivetone_export.evaluation.trials import drive_events, run_trial, simulated_drives
 from drivetone_export.scenes.cabin import simulate_cabin
 from drivetone_export.scenes.noise import car_noise
 from drivetone_export.scenes.scene import Scene, samples
@@ -53,10 +53,19 @@ def test_bundles_fit_their_size(name, most_bytes, runtime):
     assert 0 < sum(path.stat().st_size for path in bundle_folder(name).glob(f"*.{runtime}")) < most_bytes
 
 
-@pytest.mark.parametrize(("bundle", "least_recall"), [("default_bundle", 60), ("lite_bundle", 50)])
-def test_strangers_on_the_road(bundle, least_recall, dev_library, request):
-    trials = run_trials(dev_library, request.getfixturevalue(bundle), Config(), 24, ALL_CONDITIONS)
-    figures = summary(trials, "neutral")
+@pytest.fixture(scope="module")
+def road_trials(dev_library, default_bundle, lite_bundle):
+    """Each bundle's trials, by its name. A drive is simulated once, for both."""
+    trials = {"default": [], "lite": []}
+    for simulated in simulated_drives(dev_library, ALL_CONDITIONS, 24):
+        for name, bundle in (("default", default_bundle), ("lite", lite_bundle)):
+            trials[name].append(run_trial(simulated, bundle, Config()))
+    return trials
+
+
+@pytest.mark.parametrize(("name", "least_recall"), [("default", 60), ("lite", 50)])
+def test_strangers_on_the_road(name, least_recall, road_trials):
+    figures = summary(road_trials[name], "neutral")
     assert figures["recall_road"] >= least_recall
     assert figures["driver_heard_road"] >= 96
     assert figures["others_taken_for_driver"] <= 4

@@ -70,6 +70,12 @@ def simulated_drives(
         yield SimulatedDrive(name, clips[0], recording, labels)
 
 
+def run_trial(simulated: SimulatedDrive, bundle: Bundle, config: Config) -> Trial:
+    family, clip, recording, labels = simulated
+    events, seconds = drive_events(recording, bundle, config), len(recording.audio) / SAMPLE_RATE_HZ
+    return Trial(family, clip, HeardDrive(speaker(clip), seconds, labels, events, config, bundle.manifest.labels))
+
+
 def run_trials(
     library: Library,
     bundle: Bundle,
@@ -78,9 +84,4 @@ def run_trials(
     families: Sequence[str] | None = None,
     rounds: int = 1,
 ) -> list[Trial]:
-    trials = []
-    for family, clip, recording, labels in simulated_drives(library, families, per_speaker, rounds):
-        events, seconds = drive_events(recording, bundle, config), len(recording.audio) / SAMPLE_RATE_HZ
-        drive = HeardDrive(speaker(clip), seconds, labels, events, config, bundle.manifest.labels)
-        trials.append(Trial(family, clip, drive))
-    return trials
+    return [run_trial(drive, bundle, config) for drive in simulated_drives(library, families, per_speaker, rounds)]
