@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from numba.core.caching import UserProvidedCacheLocator
 
 from drivetone import demo
 
@@ -182,11 +183,24 @@ def test_uninstall_keeps_configuration_and_state_until_purged(board):
     assert board.files() == set()
 
 
+def lend_kernels(board, release, cache):
+    """Copies the installed kernels to where a `release` of the same wheel will look, but for one left to compile."""
+    installed = board.current.resolve()
+    for package in installed.glob("lib/python*/site-packages/drivetone/**/__init__.py"):
+        own, other = (
+            UserProvidedCacheLocator.get_suitable_cache_subpath(folder / package.relative_to(installed))
+            for folder in (installed, release)
+        )
+        if (board.cache / own).exists():
+            shutil.copytree(board.cache / own, cache / other, ignore=shutil.ignore_patterns("pncc._windowed*"))
+
+
 def test_a_user_install_from_one_wheel_stays_in_the_home_folder(board):
-    before = board.files()
+    before, home = board.files(), board.root / "home/driver"
+    lend_kernels(board, home / ".local/share/drivetone" / board.current.resolve().name, home / ".cache/drivetone")
     board.install("--user", "--from", next(board.wheels.iterdir()))
     assert all(name.startswith("home/driver/") for name in board.files() - before)
-    home = board.root / "home/driver"
+    assert any(home.glob(".cache/drivetone/*/pncc._windowed*.nbc"))
     unit = (home / ".config/systemd/user/default.target.wants/drivetone.service").read_text()
     named = [word.partition("%h/")[2] for word in unit.split() if "%h/" in word]
     assert len(named) == 6 and all((home / name).exists() for name in named)
