@@ -16,6 +16,7 @@ from drivetone.emotion.scores import blend, softmax
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import bundle_folder, load_bundle
 from drivetone.inference.manifest import VOICE_SIZE
+from drivetone_export.cli import main
 from drivetone_export.corpora.clip import Clip
 from drivetone_export.models.emotion import students
 from drivetone_export.models.emotion.calibration import DevScores, calibration_error, fit_scale, with_thresholds
@@ -36,6 +37,18 @@ OWN_LABELS = {"neutral": "calm", "angry": "<b>$cross$"}
 def export_command(*arguments):
     command = [Path(sys.executable).with_name("drivetone-export"), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=900)
+
+
+@pytest.fixture
+def printed_by(capsys):
+    """Runs a command that trains nothing in this process, which has imported torch already."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main(list(map(str, arguments)))
+        return capsys.readouterr().out
+
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -60,10 +73,10 @@ def write_recipe(folder, **values):
     return folder / "recipe.yaml"
 
 
-def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_path, run_drivetone):
+def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_path, run_drivetone, printed_by):
     schedule = {"epochs": 0}
     recipe = write_recipe(tmp_path, start_from="default", stream=schedule, verdict=schedule, renderings=2)
-    assert "own train: " in export_command("prepare", recipe, "--data", own_data).stdout
+    assert "own train: " in printed_by("prepare", recipe, "--data", own_data)
     done = export_command("export", recipe, "--data", own_data, "--run", tmp_path / "run", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
 
@@ -72,20 +85,8 @@ def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_pat
     assert {tuple(event["scores"]) for event in events if event["type"] == "emotion"} == {tuple(OWN_LABELS.values())}
 
     report = tmp_path / "report.html"
-    done = export_command(
-        "evaluate",
-        recipe,
-        "--data",
-        own_data,
-        "--bundle",
-        tmp_path / "out/default",
-        "--report",
-        report,
-        "--only",
-        "quiet",
-        "road",
-    )
-    assert json.loads(done.stdout)["recall_quiet"] >= 70
+    flags = ["--data", own_data, "--bundle", tmp_path / "out/default", "--report", report, "--only", "quiet", "road"]
+    assert json.loads(printed_by("evaluate", recipe, *flags))["recall_quiet"] >= 70
     page = report.read_text()
     assert page.count('src="data:image/svg+xml') == page.count("src=") == 3
     assert "Sex: " in page
