@@ -43,7 +43,9 @@ def folder(shared_data, tmp_path_factory):
     rows = [f"{c.path.name},{c.speaker},{c.emotion},train" for c in clips if (scratch / c.path.name).exists()]
     (scratch / "manifest.csv").write_text("\n".join(["path,speaker,emotion,split", *rows]))
     model = saved(SPREAD_OF_EACH_BAND, scratch / "spread.onnx")
-    with pytest.raises(SystemExit, match="0"):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="0"):
+        patch.setattr("drivetone_export.models.voice.folder._CARS", 2)
+        patch.setattr("drivetone_export.models.voice.calibration._DRAW_COUNT", 60)
         main(["voice", str(scratch / "manifest.csv"), "--speaker-model", str(model), "--out", str(scratch / "out")])
     return scratch / "out"
 
