@@ -8,14 +8,18 @@ APT_PACKAGES = git libasound2-plugins libmysofa1 libportaudio2 mosquitto openssl
 # To compile pocketsphinx, which has no wheel for Python 3.14. Of Debian's Pythons, the headers are a package too.
 APT_PACKAGES += gcc libc6-dev $(patsubst /usr/bin/%,%-dev,$(filter /usr/bin/python3%,$(PYTHON)))
 
+# The packages are installed uncompiled, and container images often set this. With it, each of the tests' many
+# processes would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint system-packages
 
 demo: $(DEMO_VENV)/ready
 	@$(DEMO_VENV)/bin/drivetone demo
 
-# A file's tests stay on one worker, as they share slow fixtures.
+# A file's tests stay on one worker, as they share slow fixtures. tests/conftest.py orders the files.
 test: system-packages $(VENV)/ready
-	PATH="$(abspath $(VENV))/bin:$$PATH:/usr/sbin" pytest --numprocesses $(WORKERS) --dist loadfile
+	PATH="$(abspath $(VENV))/bin:$$PATH:/usr/sbin" pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/ready
 	$(VENV)/bin/ruff check .

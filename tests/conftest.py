@@ -19,6 +19,26 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+# These start first, so that no worker is left to end one alone. The second has a Numba cache of its own, so only the
+# first compiles the kernels that the rest share.
+SLOWEST_FILES = (
+    "models/test_shipped_models.py",
+    "setup/test_install_script.py",
+    "models/test_training_runs.py",
+    "core/test_packaging.py",
+    "papers/test_speaker_id_learning.py",
+    "identity/test_train_voice.py",
+    "papers/test_binaural_system.py",
+    "service/test_pilot_page.py",
+    "service/test_transcripts.py",
+    "service/test_live_microphone.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(SLOWEST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
 
 @pytest.fixture(scope="session")
 def repository():
