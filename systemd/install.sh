@@ -145,13 +145,9 @@ choose_python() {
     fail "found no Python $wanted with venv$hidden; install python$best and python$best-venv, or name one with --python"
 }
 
-# Since the release was built, pip may have added an extra, or a file may have been damaged.
-is_as_built() {
-    local part
-    for part in "${!EXTRAS[@]}"; do
-        [[ $extras == *$part* ]] || ! has_extra "$release" "$part" || return 1
-    done
-    "$release/bin/python" -I - 2>/dev/null <<'END'
+# Whether a release's Python runs, and its files are those that pip put there.
+is_whole() {
+    "$1/bin/python" -I - 2>/dev/null <<'END'
 import base64, csv, hashlib, pathlib, sys, sysconfig
 site = pathlib.Path(sysconfig.get_path("purelib"))
 rows = {(row[0], row[1]) for path in site.glob("*.dist-info/RECORD") for row in csv.reader(path.open()) if row[1]}
@@ -161,6 +157,15 @@ for name in {name for name, _ in rows if not name.endswith(".pyc")}:
     if (name, "sha256=" + digest.decode().rstrip("=")) not in rows:
         sys.exit(1)
 END
+}
+
+# Since the release was built, pip may have added an extra, or a file may have been damaged.
+is_as_built() {
+    local part
+    for part in "${!EXTRAS[@]}"; do
+        [[ $extras == *$part* ]] || ! has_extra "$release" "$part" || return 1
+    done
+    is_whole "$release"
 }
 
 # Each release has a folder of its own, so that a failed upgrade leaves the running one whole.
@@ -188,11 +193,11 @@ build_release() {
     name=$(date +%s)
     ((${#wheels[@]} == 0)) ||
         name=$({ cat "${wheels[@]}" && "$python" -V && echo "${parts[*]}"; } | sha256sum | cut -c-12)
-    release=$prefix/release-$name
-    while [[ -f $release/.complete ]]; do
-        if is_as_built; then return; fi
-        release+=-again
+    for release in "$prefix/release-$name"*; do
+        if [[ -f $release/.complete ]] && is_as_built; then return; fi
     done
+    release=$prefix/release-$name
+    while [[ -f $release/.complete ]]; do release+=-again; done
     built=$release
     trap '[[ $built -ef $prefix/current ]] || rm -rf "$built"' EXIT
     echo "Installing into $release${parts:+, with: ${parts[*]}}"
@@ -250,7 +255,7 @@ warm_up() {
 # Standard input to a file with a mode, whole or not at all.
 put() { cat >"$2.part" && chmod "$1" "$2.part" && sync "$2.part" && mv -fT "$2.part" "$2"; }
 
-# Makes the first release current, with its own unit and launcher, and the second, if there is one, previous.
+# Makes the first release current, with its own unit and launcher, and the second, if it is another, previous.
 point_at() {
     local shipped=$1/share/drivetone/systemd values
     printf -v values 'program=%q config=%q state=%q cache=%q account=%q scope=%q' \
@@ -259,7 +264,7 @@ point_at() {
     put 644 "$units/drivetone.service" <"$shipped/$unit_source"
     ln -sfn ../drivetone.service "$units/$target.wants/drivetone.service"
     sync --file-system "$1" "$cache"
-    if [[ $2 ]]; then ln -sfn "$(basename "$2")" "$prefix/previous"; else rm -f "$prefix/previous"; fi
+    if [[ $2 && $2 != "$1" ]]; then ln -sfn "$(basename "$2")" "$prefix/previous"; else rm -f "$prefix/previous"; fi
     ln -sfn "$(basename "$1")" "$prefix/current"
     sync "$prefix"
     if manager_is_running; then systemctl "$scope" daemon-reload; fi
@@ -286,10 +291,13 @@ switch_over() {
         put 644 "$config.new" <"$wanted"
         echo "Kept your edited $config; the profile is beside it as config.yaml.new"
     fi
-    if [[ $release == "$was_current" ]]; then
+    if [[ ! $was_current || $release == "$was_current" ]]; then
         point_at "$release" "$was_previous"
-    else
+    elif is_whole "$was_current"; then
         point_at "$release" "$was_current"
+    else
+        echo "$was_current is damaged, so --rollback will not lead to it"
+        point_at "$release" "$was_previous"
     fi
     manager_is_running || return 0
     [[ $start ]] || { echo "Start it with: systemctl $scope restart drivetone" && return; }
@@ -334,7 +342,8 @@ rollback() {
     [[ $release ]] || fail "there is no previous release in $prefix; install one with --from"
     warm_up
     switch_over
-    echo "Rolled back to $release. Another --rollback undoes this"
+    echo "Rolled back to $release"
+    [[ ! $(linked previous) ]] || echo "Another --rollback undoes this"
 }
 
 uninstall() {

@@ -227,8 +227,16 @@ def test_the_same_wheels_mend_a_damaged_release(board, damage):
     module = "current/lib/*/site-packages/drivetone/cli/prepare.py"
     whole = next(board.prefix.glob(module)).read_text()
     damage(next(board.prefix.glob(module)))
-    board.succeed("--from", board.folder / "new")
-    assert next(board.prefix.glob(module)).read_text() == whole
+    for _ in range(2):  # the second finds the mended release, so it pushes nothing out
+        board.succeed("--from", board.folder / "new")
+        assert next(board.prefix.glob(module)).read_text() == whole
+        assert board.release("previous") == board.as_0_3_0[0] and len([*board.prefix.glob("release-*")]) == 2
+
+
+def test_a_rollback_from_a_damaged_release_cannot_be_undone(board):
+    next(board.prefix.glob("current/lib/*/site-packages/drivetone/cli/prepare.py")).write_text("")
+    assert "undoes" not in board.script("--rollback").stdout
+    assert "no previous release" in board.script("--rollback").stderr and board.service() == board.as_0_3_0
 
 
 def test_the_same_wheels_drop_an_extra_that_pip_added(board):
