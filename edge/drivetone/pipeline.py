@@ -171,11 +171,11 @@ class Pipeline:
         """
         steps = self._intake.waiting() if discard else self._intake.flush()  # no utterance ends in those that wait
         events = self._process_steps(steps, self.config.emotion.provisional)
+        if self._speech:  # first, so that the last utterance has all its speech
+            self._speech.flush(self.fed_s, discard)
         if not discard:
             events += self._judged(self._front_end.flush(), provisional=False)
-        if self._speech:
-            self._speech.flush(self.fed_s, discard)
-            events += self._speech_faults()
+        events += self._speech_faults()
         self._restart(sample_rate_hz or self._intake.sample_rate_hz)
         return events + self._policy.clear(self.consumed_s, reason)
 

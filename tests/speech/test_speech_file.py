@@ -71,3 +71,28 @@ def test_an_utterances_speech_does_not_depend_on_the_blocks(demo_audio, demo_con
     assert len(expected) == 2
     for one, other in zip(utterances(block_samples), expected, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-4)
+
+
+@pytest.mark.parametrize("discard", [False, True])
+def test_the_speech_keeps_to_the_events_clock_across_gaps(demo_audio, demo_config, lite_bundle, discard):
+    pieces, talk = [], demo_audio[24_000:44_000]
+    pipeline = Pipeline(demo_config, bundle=lite_bundle, speech=SpeechTrack(demo_config, on_audio=pieces.append))
+    for length in (3000, 100, 600, 2047):
+        pipeline.process(demo_audio[:length])
+        pipeline.flush(discard=discard)
+    start = round(16_000 * pipeline.consumed_s)
+    pipeline.process(talk)
+    pipeline.flush()
+    speech = np.concatenate(pieces)[start:]
+    assert len(speech) == len(talk)
+    assert signal.correlate(np.diff(speech), np.diff(talk[:, 0])).argmax() == len(talk) - 2
+
+
+def test_a_flushed_utterance_has_its_speech_to_the_end(demo_audio, demo_config, lite_bundle):
+    pieces, found, length = [], [], 80 * 512
+    track = SpeechTrack(demo_config, on_audio=pieces.append, on_utterance=lambda *both: found.append(both))
+    pipeline = Pipeline(demo_config, bundle=lite_bundle, speech=track)
+    pipeline.process(demo_audio[:length])
+    pipeline.flush()
+    ((event, speech),) = found
+    np.testing.assert_array_equal(speech, np.concatenate(pieces)[round(16_000 * (event.start - 0.25)) : length])

@@ -42,13 +42,12 @@ class SpeechTrack:
         self._cleaner.reset()
         self._kept.reset()
         self._last: Trace | None = None
-        self._early = self._cut_to = 0
+        self._cut_to = 0
 
     def process(self, trace: Trace) -> None:
-        if self._last is None:
-            self._early, self._kept.end = self._lag_samples, trace.start_sample
         self._last = trace
-        self._pass_on(self._cleaned(trace.aligned, trace.probabilities, trace.seat_known))
+        speech = self._cleaned(trace.aligned, trace.probabilities, trace.seat_known)
+        self._pass_on(speech, trace.start_sample - self._lag_samples)
 
     def take_notices(self) -> list[HealthEvent]:
         return self._guard.take_notices()
@@ -56,13 +55,16 @@ class SpeechTrack:
     def flush(self, fed_s: float, discard: bool = False) -> None:
         """At a gap in the stream: pass on what the cleaner still holds, or `discard` it and all that is kept."""
         if discard:
-            return self.reset()
-        if self._last:
+            given = self._kept.end
+            self._kept.reset()
+            self._kept.end = given
+        elif self._last:
             length = -(-self._lag_samples // STEP_SAMPLES) * STEP_SAMPLES
             held = np.repeat(self._last.probabilities[-1:], length // HOP_SAMPLES, axis=0)
             tail = self._cleaned(np.zeros((length, 2), np.float32), held, self._last.seat_known)
-            self._pass_on(tail[: self._lag_samples])
-            self._pass_on(np.zeros(max(0, round(fed_s * SAMPLE_RATE_HZ) - self._kept.end), np.float32))  # under a step
+            start = self._last.start_sample + len(self._last.aligned) - self._lag_samples
+            unheard = max(0, round(fed_s * SAMPLE_RATE_HZ) - start - self._lag_samples)  # under a step
+            self._pass_on(np.pad(tail[: self._lag_samples], (0, unheard)), start)
         self._cleaner.reset()
         self._last = None
 
@@ -71,7 +73,8 @@ class SpeechTrack:
         if not self._on_utterance or self._guard.failed:
             return
         start = max(round((event.start - _LEAD_S) * SAMPLE_RATE_HZ), self._cut_to)
-        made = round(event.at * SAMPLE_RATE_HZ) - self._lag_samples  # when the event left, whatever the blocks
+        held = self._lag_samples if self._last else 0  # a flush has emptied the cleaner
+        made = round(event.at * SAMPLE_RATE_HZ) - held  # when the event left, whatever the blocks
         self._cut_to = max(start, min(round((event.end + _TRAIL_S) * SAMPLE_RATE_HZ), made))
         self._on_utterance(event, self._kept.read(start, self._cut_to)[:, 0])
 
@@ -80,8 +83,9 @@ class SpeechTrack:
         speech = self._guard.run(self._cleaner.process, aligned, probabilities, seat_known)
         return np.zeros(len(aligned), np.float32) if speech is None else speech
 
-    def _pass_on(self, speech: Array) -> None:
-        speech, self._early = speech[self._early :], max(0, self._early - len(speech))
+    def _pass_on(self, speech: Array, start: int) -> None:
+        """Leave out what the stream has had already: a flush gives the part of a step that the clock then drops."""
+        speech = speech[self._kept.end - start :]
         if len(speech):
             self._kept.append(speech[:, None])
             if self._on_audio:
