@@ -1,7 +1,7 @@
 """The configuration file: YAML laid over these defaults. docs/configuration.md describes each key."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field, NonNegativeInt, PrivateAttr, ValidationInfo, field_validator, model_validator
 
@@ -18,6 +18,11 @@ _SPACING_MARGIN = 1.2  # for cold air, a rough ruler and the error of a measured
 MqttCommand = Literal["pause", "resume", "new_driver", "summary", "reload", "calibrate", "enroll", "forget"]
 CommandName = Literal[MqttCommand, "status", "drivers", "record"]  # the rest are for the local socket alone
 DEFAULT_MQTT_COMMANDS: tuple[MqttCommand, ...] = ("pause", "resume", "new_driver", "summary")
+
+
+def longest_delay_us(spacing_m: float) -> float:
+    """The most that any talker could give a pair which is said to be this wide."""
+    return _SPACING_MARGIN * delay_us(spacing_m, 90)
 
 
 class Microphones(Settings):
@@ -47,8 +52,7 @@ class Microphones(Settings):
     @property
     def believed_spacing_m(self) -> float | None:
         """None if no talker could give such a pair the driver's delay, as when a profile's is left for a wider pair."""
-        longest_us = _SPACING_MARGIN * delay_us(self.spacing_m or 0, 90)
-        return self.spacing_m if abs(self.delay_us or 0) <= longest_us else None
+        return self.spacing_m if abs(self.delay_us or 0) <= longest_delay_us(self.spacing_m or 0) else None
 
     @property
     def direction_fault(self) -> str | None:
@@ -254,6 +258,9 @@ class Config(Settings):
         return self.input.channel_count or max(1, *self._used_channels()) + 1
 
 
+_C = TypeVar("_C", bound=Config)
+
+
 def _resolved(value: Path, key: str, file: Path) -> Path:
     if "\0" in str(value):
         raise DrivetoneError(f"{file}: {key} is {str(value)!r:.60}; a path cannot hold a null character")
@@ -276,12 +283,15 @@ def _with_paths_from(file: Path, settings: S, prefix: str = "") -> S:
 
 def load_config(path: Path | str | None = None) -> Config:
     """Read a configuration file. Paths in it are relative to the file."""
-    if path is None:
-        return Config()
-    values = read_yaml(Path(path))
+    return Config() if path is None else read_config(Path(path), Config)
+
+
+def read_config(path: Path, kind: type[_C]) -> _C:
+    """`kind` may add keys to those of `Config`."""
+    values = read_yaml(path)
     if isinstance(values, dict):  # a section whose keys are all commented out reads as null
-        values = {key: value for key, value in values.items() if value is not None or key not in Config.model_fields}
-    config = _with_paths_from(Path(path), validate(Config, values, path))
+        values = {key: value for key, value in values.items() if value is not None or key not in kind.model_fields}
+    config = _with_paths_from(path, validate(kind, values, path))
     if config.bundle in SHIPPED_NAMES:
         return config
-    return config.model_copy(update={"bundle": str(_resolved(Path(config.bundle), "bundle", Path(path)))})
+    return config.model_copy(update={"bundle": str(_resolved(Path(config.bundle), "bundle", path))})

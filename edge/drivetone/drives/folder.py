@@ -10,12 +10,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from drivetone.config import Config
+from drivetone.config import Config, read_config
 from drivetone.drives.labels import DraftError, Label, read_track
 from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import SHIPPED_NAMES
 from drivetone.printable_text import printable
-from drivetone.schema import read_yaml, validate
 
 log = logging.getLogger(__name__)
 
@@ -62,26 +60,18 @@ class DriveFiles:
             if settings is None:
                 raise DrivetoneError(f"{self.audio} has no {self.audio.stem}.yaml with its geometry; add one")
             return settings
-        own = self._own_settings()
+        own = read_config(self.configs[0], _DriveSettings)
         if settings:
             return settings.model_copy(update={"microphones": own.microphones, "playback": own.playback})
-        if own.bundle in SHIPPED_NAMES:
-            return own
-        folder = os.path.expanduser(own.bundle)  # noqa: PTH111  # pathlib's raises for an unknown user
-        return own.model_copy(update={"bundle": str(self.audio.parent / folder)})
+        return own
 
     def read(self, settings: Config | None = None, emotions: Collection[str] | None = None) -> Drive:
         """Raises UncorrectedError for a draft. With `emotions`, a track with any other emotion is an error."""
         labels = self._corrected_labels(emotions)
         subfolder, in_subfolder, _ = self.name.partition("/")
-        driver = (self._own_settings().driver if self.configs else None) or (subfolder if in_subfolder else None)
+        named = read_config(self.configs[0], _DriveSettings).driver if self.configs else None
+        driver = named or (subfolder if in_subfolder else None)
         return Drive(self.name, self.audio, self.config(settings), labels, driver and _folded(driver))
-
-    def _own_settings(self) -> _DriveSettings:
-        values = read_yaml(self.configs[0])
-        if isinstance(values, dict):
-            values = {key: value for key, value in values.items() if value is not None}
-        return validate(_DriveSettings, values, self.configs[0])
 
     def _corrected_labels(self, emotions: Collection[str] | None) -> list[Label]:
         corrected, fault = {}, f"{self.audio} has no label track; draft one with `drivetone replay --labels`"

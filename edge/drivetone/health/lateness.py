@@ -7,8 +7,9 @@ from functools import cache
 
 import numpy as np
 
+from drivetone.config import longest_delay_us
 from drivetone.dsp import STEP_SAMPLES, Array
-from drivetone.features.binaural import MAX_DELAY_US, delay_us
+from drivetone.features.binaural import MAX_DELAY_US
 from drivetone.health.low_band import BIN_COUNT, LOW_RATE_HZ, LOW_SAMPLES, TINY_POWER
 
 _FRAME_STEPS = 16
@@ -17,7 +18,7 @@ _LAG_COUNT = 2 * _FRAME_SAMPLES  # or a peak between two lags would look low
 _CLEAR = 7  # times the correlation's own root mean square; chance gives up to 6
 # Over the tallest peak at a possible delay. Time-aligned doors give a wide pair up to 4, but are off for a sample.
 _LEAD, _SAMPLE_LEAD = 5, 3
-_LEAST_SPACING_M, _MARGIN = 0.2, 1.2  # a profile's spacing is often left as it is for another close pair
+_LEAST_SPACING_M = 0.2  # a profile's spacing is often left as it is for another close pair
 _SAME_LAG_US = 500  # a click in each channel makes a tall peak too, but not thrice in one place
 _TO_BLAME, _MOST_VOTES = 2, 4
 _FIRST_FRAMES, _RESTING_FRAMES = 12, 7  # the fault lasts, so a good pair is soon looked at only now and then
@@ -55,7 +56,7 @@ class LatenessWatch:
     """
 
     def __init__(self, spacing_m: float | None) -> None:
-        longest_us = _MARGIN * delay_us(max(spacing_m, _LEAST_SPACING_M), 90) if spacing_m else MAX_DELAY_US
+        longest_us = longest_delay_us(max(spacing_m, _LEAST_SPACING_M)) if spacing_m else MAX_DELAY_US
         self._lags_us = _lags_us(_LAG_COUNT)
         self._is_possible = np.abs(self._lags_us) <= min(longest_us, MAX_DELAY_US)
         self._frame = np.zeros((2, _FRAME_STEPS, LOW_SAMPLES), np.float32)
