@@ -24,26 +24,21 @@ from drivetone_export.models.enhancement import build as speech_build
 from drivetone_export.models.voice import build as voice_build
 from drivetone_export.models.voice.folder import build_folder
 from drivetone_export.packaging.bundle import export_bundles
-from drivetone_export.recipe import Recipe, load_recipe
+from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run, completed
 from drivetone_export.tuning.command import tune_folder
 from drivetone_export.tuning.refusal import refuse_drives
 
 
-def _emotion_recipe(arguments: Namespace) -> Recipe:
+def _emotion_run(arguments: Namespace) -> Run:
     recipe = load_recipe(arguments.recipe)
     if recipe.start_from:
         refuse_drives(recipe, arguments.data)
         roles = read_bundle_manifest(bundle_folder(recipe.start_from)).final.weights
         if recipe.verdict and not recipe.verdict.initial and "verdict" not in roles:
             raise DrivetoneError(f"{recipe.start_from} has no verdict network; take 'verdict' out of the recipe")
-    dev = Library(recipe, arguments.data, "dev")
-    if lacking := set(recipe.labels) - set(map(dev.label, dev.labelled)):  # calibration would never give that label
-        raise DrivetoneError(
-            f"no dev recording is labelled '{min(lacking)}'; add some, take it out of labels, "
-            "or choose the dev speakers in a 'split' column"
-        )
-    return recipe
+    # Calibration would never give a label that dev lacks.
+    return Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
 
 
 def prepare(arguments: Namespace) -> None:
@@ -62,7 +57,7 @@ def prepare(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    run = Run.open(_emotion_recipe(arguments), arguments.data, arguments.run)
+    run = _emotion_run(arguments)
     if run.recipe.verdict:
         exported_network(run, "verdict")
     exported_network(run, "stream", lite=True)
@@ -78,7 +73,7 @@ def train_voice(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    export_bundles(Run.open(_emotion_recipe(arguments), arguments.data, arguments.run), arguments.out)
+    export_bundles(_emotion_run(arguments), arguments.out)
 
 
 def tune(arguments: Namespace) -> int:

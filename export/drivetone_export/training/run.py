@@ -4,7 +4,7 @@ import hashlib
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -38,11 +38,19 @@ class Run:
         self.library = cache(lambda split: Library(recipe, data, split))
 
     @classmethod
-    def open(cls, recipe: Recipe, data: Path, folder: Path) -> "Run":
-        """Start a run, or resume one. Results of another recipe or of other recordings are never mixed in."""
+    def open(cls, recipe: Recipe, data: Path, folder: Path, labelled: Sequence[str] = ("train",)) -> "Run":
+        """Start a run, or resume one. Results of another recipe or of other recordings are never mixed in.
+
+        Each `labelled` split must have every label.
+        """
         run = cls(recipe, data, folder)
-        if unheard := set(recipe.labels) - {run.library("train").label(clip) for clip in run.library("train").labelled}:
-            raise DrivetoneError(f"no train recording is labelled '{min(unheard)}'; add some, or take it out of labels")
+        for split in labelled:
+            library = run.library(split)
+            if unheard := set(recipe.labels) - set(map(library.label, library.labelled)):
+                raise DrivetoneError(
+                    f"no {split} recording is labelled '{min(unheard)}'; add some, take it out of labels, "
+                    f"or choose the {split} speakers in a 'split' column"
+                )
         identity = _identity(recipe, run.input_hashes())
         record = folder / "run.json"
         if not record.exists():
