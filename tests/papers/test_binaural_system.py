@@ -12,8 +12,9 @@ from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.papers.binaural import experiment
 from drivetone_export.papers.binaural.bands import band_signals, frame_sums, levelled
 from drivetone_export.papers.binaural.detector import Detector, fluctuations, train_detector
-from drivetone_export.papers.binaural.localiser import Source
-from drivetone_export.papers.binaural.receivers import bare_pair
+from drivetone_export.papers.binaural.localiser import Localiser, Source
+from drivetone_export.papers.binaural.receivers import bare_pair, heard
+from drivetone_export.papers.binaural.room import POSITIONS_M, room_response
 from drivetone_export.papers.binaural.segregation import BY_BAND_GROUP, Segregator
 from drivetone_export.papers.binaural.sounds import speech_shaped, training_noises, voice_of
 from drivetone_export.papers.binaural.system import System, train
@@ -73,13 +74,19 @@ def test_the_talker_is_found_and_masked_in_the_better_ear(arrays, clips, talker_
     assert target.mask[ideal].mean() - target.mask[~ideal].mean() > 0.5
 
 
+def test_the_peaks_of_a_talkers_echoes_are_placed_at_the_talker(arrays, clips):
+    ears = levelled(heard(voice_of(clips[0]), room_response(PAIR, POSITIONS_M[0], -30, 1)))
+    sources = Localiser(arrays["localiser"], BY_BAND_GROUP.votes_per_frame)(*map(band_signals, ears))
+    assert len(sources) > 1 and {source.placed_deg for source in sources} == {-30}
+
+
 def test_a_talkers_few_units_pass_for_speech_in_noise_5_db_louder(arrays, clips):
     detector, rng = Detector(arrays["detector"], "floor"), np.random.default_rng(0)
     voices = [voice_of(clip) for clip in clips]
     for voice in voices[:3]:
         speech, noise = band_signals(voice), band_signals(noise_for(voice, speech_shaped(voices, 64_000, rng), -5, rng))
         units, won = fluctuations(speech + noise), frame_sums(speech**2) > frame_sums(noise**2)
-        assert detector(units, Source(0, 0.1, won)) > 0 > detector(units, Source(60, 0.9, ~won))
+        assert detector(units, Source(0, 0.1, won, 0)) > 0 > detector(units, Source(60, 0.9, ~won, 60))
 
 
 def test_two_channels_give_a_delay_whatever_the_gain(system, clips):
@@ -146,5 +153,5 @@ def test_the_quick_experiment_finds_the_talker_the_emotion_and_the_words(study, 
     assert min(loud["Emotion, binaural"], loud["Emotion, ideal mask"]) > loud["Emotion, monaural"]
     found = {row["Segregator"]: row["Talker found"] for row in table("binaural-segregators") if row["SNR, dB"] == -5}
     assert found["binaural"] > found["whole frames"]
-    assert [row["Directions"] for row in table("binaural-recordings")] == [1, 1]
+    assert [row["Directions"] for row in table("binaural-recordings")] == [1, 1, 1]
     assert (study.out / "binaural-by-snr.png").stat().st_size > 10_000

@@ -9,7 +9,7 @@ from scipy import signal
 
 from drivetone.dsp import SAMPLE_RATE_HZ, Array
 from drivetone_export.papers.binaural.bands import HOP, band_signals, frame_sums, levelled
-from drivetone_export.papers.binaural.localiser import Source
+from drivetone_export.papers.binaural.localiser import FLOOR_QUANTILE, Source
 from drivetone_export.papers.binaural.mixtures import Mixtures, fit_mixture
 from drivetone_export.papers.sampling import noise_for
 
@@ -18,7 +18,6 @@ from drivetone_export.papers.sampling import noise_for
 Reference = Literal["source", "floor"]
 
 _COMPONENTS = 32
-_FLOOR_QUANTILE = 0.2
 _TRAINING_SNR_DB, _LEAST_WON_SHARE = (-8, 15), 0.25  # tried on CREMA-D's dev speakers in synthesised noise
 _KEEP = np.exp(-1 / (0.010 * SAMPLE_RATE_HZ))
 _SMOOTHER = np.array([1 - _KEEP], np.float32), np.array([1, -_KEEP], np.float32)
@@ -35,7 +34,7 @@ def _rows(units: Array, mask: Array, reference: Reference) -> Array:
     """(frames, bands) of logarithms."""
     level = units[mask].mean() if reference == "source" else units.mean()
     rows = np.log(units.T / (level + np.float32(1e-20)) + np.float32(1e-4))
-    return rows if reference == "source" else rows - np.quantile(rows, _FLOOR_QUANTILE, axis=0)
+    return rows if reference == "source" else rows - np.quantile(rows, FLOOR_QUANTILE, axis=0)
 
 
 class Detector:

@@ -20,12 +20,15 @@ _OFFSETS_DEG = (-40, -30, -20, -10, -5, 5, 10, 20, 30, 40)
 _RATIOS_DB = (20, 10, 0)
 _DISTANCES_M = (0.5, 1.0, 2.0)
 _ACTIVE_SHARE = 1e-3  # of the power of the band's loudest unit
+FLOOR_QUANTILE = 0.2
+_CLEAR_OF_FLOOR = 4  # times its power; tried on CREMA-D's dev speakers in simulated rooms and in synthesised noise
 
 
 class Source(NamedTuple):
-    azimuth_deg: float  # positive towards the second channel
+    azimuth_deg: float  # of its peak; positive towards the second channel
     share: float  # of the votes
     mask: Array  # the units that are its own
+    placed_deg: float  # from every band of the frames that it is heard in
 
 
 class Localiser:
@@ -45,7 +48,21 @@ class Localiser:
         peaks = signal.find_peaks(np.pad(histogram, 1))[0] - 1
         peaks = peaks[np.argsort(-histogram[peaks], kind="stable")]
         owners = scores[peaks].argmax(axis=0)
-        return [Source(float(self._azimuths_deg[p]), float(histogram[p]), owners == i) for i, p in enumerate(peaks)]
+        heights, sources = _heights(left, right), []
+        for index, peak in enumerate(peaks):
+            # Echoes split a talker among peaks, whose units each confirm their own. Whole frames have no such bias.
+            weights = heights * (heights * (owners == index)).sum(axis=0)
+            placed = np.tensordot(scores, weights).argmax() if weights.any() else peak
+            azimuth_deg, placed_deg = self._azimuths_deg[[peak, placed]].tolist()
+            sources.append(Source(azimuth_deg, float(histogram[peak]), owners == index, placed_deg))
+        return sources
+
+
+def _heights(left: Array, right: Array) -> Array:
+    """How far each unit stands clear of its band's floor, as a logarithm. Steady noise has 0."""
+    powers = frame_sums(np.square(left) + np.square(right))
+    floors = np.quantile(powers, FLOOR_QUANTILE, axis=1, keepdims=True) + 1e-9 * powers.max() + 1e-30
+    return np.log(np.maximum(powers / (_CLEAR_OF_FLOOR * floors), 1))
 
 
 def train_localiser(receiver: Receiver, voices: Sequence[Array], rng: np.random.Generator, quick: bool) -> Array:

@@ -57,8 +57,15 @@ def check_localiser(study: Study, voices: Sequence[Array], detector: Array) -> N
     errors = defaultdict(list)
     for group, spacing_m, pair, azimuths_deg in _recordings(study):
         by_peak = segregator(spacing_m).scored_sources(*map(band_signals, levelled(pair)))
-        for order, scored in (("peak", by_peak), ("speech", sorted(by_peak, key=itemgetter(0), reverse=True))):
-            found_deg = np.array([source.azimuth_deg for _, source in scored[: len(azimuths_deg)]])
+        talker, *others = (source for _, source in sorted(by_peak, key=itemgetter(0), reverse=True))
+        others_deg = [source.azimuth_deg for source in others]  # a fainter source would be placed on the talker
+        rankings = {
+            "peak": [source.azimuth_deg for _, source in by_peak],
+            "speech": [talker.azimuth_deg, *others_deg],
+            "speech, first placed": [talker.placed_deg, *others_deg],
+        }
+        for order, ranked_deg in rankings.items():
+            found_deg = np.array(ranked_deg[: len(azimuths_deg)])
             for true_deg in azimuths_deg:
                 nearest_deg = found_deg[np.abs(found_deg - true_deg).argmin()]
                 error_us = delay_us(spacing_m, nearest_deg) - delay_us(spacing_m, true_deg)

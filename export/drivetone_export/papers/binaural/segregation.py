@@ -31,6 +31,7 @@ class Target:
     mask: Array
     channel: int = 0
     azimuth_deg: float | None = None  # None where no direction was used
+    placed_deg: float | None = None
 
 
 def whole(audio: Array, channel: int = 0) -> Target:
@@ -59,4 +60,4 @@ class Segregator:
         # Straight ahead, neither ear is nearer the talker: take the one further from the strongest other source.
         side = talker.azimuth_deg or next((-other.azimuth_deg for _, other in scored if other is not talker), 0)
         ear = int(side > 0)
-        return Target(ears[ear], bands[ear], talker.mask, ear, talker.azimuth_deg)
+        return Target(ears[ear], bands[ear], talker.mask, ear, talker.azimuth_deg, talker.placed_deg)

@@ -44,7 +44,7 @@ class System:
     """Without English transcripts in training it gives no words, and without a `neutral` label no emotional mask."""
 
     def __init__(self, arrays: Arrays) -> None:
-        method = BY_BAND_GROUP if arrays.get("by_band_group") else BY_FRAME
+        self._method = method = BY_BAND_GROUP if arrays.get("by_band_group") else BY_FRAME
         self._segregator = Segregator(arrays["localiser"], arrays["detector"], method)
         self._emotions = EmotionModels(arrays)
         sentences = arrays["sentences"]
@@ -55,10 +55,11 @@ class System:
         target, stage = self._target(levelled(channels))
         emotion = self._emotions(target)
         speech = Weintraub(channels[target.channel])(target.mask * emotion.mask(ALPHA))
+        azimuth_deg = target.azimuth_deg if self._method is BY_FRAME else target.placed_deg
         details: dict[str, Any] = {
             "segregation": stage,
             "channel": target.channel,
-            "delay_us": None if target.azimuth_deg is None else round(delay_us(_SPACING_M, target.azimuth_deg)),
+            "delay_us": None if azimuth_deg is None else round(delay_us(_SPACING_M, azimuth_deg)),
             "units_kept": round(float(target.mask.mean()), 3),
             "units_turned_down": round(float(emotion.affected.mean()), 3),
             "scores": {label: round(score, 3) for label, score in emotion.scores.items()},
@@ -68,7 +69,8 @@ class System:
 
     def _target(self, channels: Array) -> tuple[Target, str]:
         powers = np.square(channels).mean(axis=1)
-        if np.array_equal(channels[0], channels[-1]) or powers.min() < _DEAD_SHARE * powers.max():
+        is_copy = any(np.array_equal(channels[0], sign * channels[-1]) for sign in (1, -1))
+        if is_copy or powers.min() < _DEAD_SHARE * powers.max():
             return whole(channels, int(powers.argmax())), "none: one channel"
         target = self._segregator(channels)
         return target, "none: no source passed for speech" if target.azimuth_deg is None else "binaural"
