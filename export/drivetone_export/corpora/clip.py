@@ -39,7 +39,7 @@ def assign_splits(speakers: set[str]) -> dict[str, str]:
     return {name: "dev" if i < held else "test" if i < 2 * held else "train" for i, name in enumerate(order)}
 
 
-def _mono(audio: Array) -> Array:
+def to_mono(audio: Array) -> Array:
     """A balanced microphone on a stereo input gives an inverted copy, which would cancel the voice."""
     products = audio.T @ audio
     levels = np.sqrt(np.diag(products))
@@ -58,6 +58,6 @@ def read_audio(path: Path) -> Array:
     rate_hz = recording.samplerate
     if len(audio) < rate_hz // 10 or not np.isfinite(audio).all() or not audio.any():
         raise DrivetoneError(f"{path} is silent, damaged or under 0.1 s; take it out of the corpus")
-    mono = soxr.resample(_mono(audio), rate_hz, SAMPLE_RATE_HZ)
+    mono = soxr.resample(to_mono(audio), rate_hz, SAMPLE_RATE_HZ)
     mono.flags.writeable = False
     return mono

@@ -7,7 +7,7 @@ import torch
 from scipy.special import softmax
 
 from drivetone.dsp import SAMPLE_RATE_HZ, Array
-from drivetone_export.corpora.clip import Clip, read_audio
+from drivetone_export.corpora.clip import Clip, read_audio, to_mono
 from drivetone_export.papers.emotion_labels import with_emotions
 from drivetone_export.papers.model import Arrays, Finding
 from drivetone_export.papers.pncc_eca.features import middle, pncc
@@ -45,7 +45,7 @@ class System:
     def __call__(self, audio: Array) -> Finding:
         """A long recording is cut into equal parts that fit the input, and each weighs in by its power."""
         input_s = self._setup.input_s
-        parts = np.array_split(audio.mean(axis=1), -(-len(audio) // round(input_s * SAMPLE_RATE_HZ)))
+        parts = np.array_split(to_mono(audio), -(-len(audio) // round(input_s * SAMPLE_RATE_HZ)))
         logits = logits_of(self._network, [pncc(part, self._setup.padded_s) for part in parts], input_s)
         powers = [part.var(dtype=np.float64) + 1e-30 for part in parts]
         scores = np.average(softmax(logits, axis=1), axis=0, weights=powers)

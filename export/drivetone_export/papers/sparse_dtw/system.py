@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from drivetone.dsp import Array
-from drivetone_export.corpora.clip import Clip, read_audio
+from drivetone_export.corpora.clip import Clip, read_audio, to_mono
 from drivetone_export.papers.emotion_labels import with_emotions
 from drivetone_export.papers.model import Arrays, Finding
 from drivetone_export.papers.sparse_dtw.template import pieces_of, speech_in, template_of, two_second_template_of
@@ -40,7 +40,7 @@ class System:
 
     def __call__(self, audio: Array) -> Finding:
         """An emotion's distance is that of its nearest template, averaged over the pieces of long speech."""
-        pieces = [self._template_of(piece) for piece in pieces_of(speech_in(audio.mean(axis=1)))]
+        pieces = [self._template_of(piece) for piece in pieces_of(speech_in(to_mono(audio)))]
         distances = {
             emotion: float(np.mean([self._nearest(piece, templates) for piece in pieces]))
             for emotion, templates in self._templates.items()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drivetone.dsp import Array
-from drivetone_export.corpora.clip import Clip, read_audio
+from drivetone_export.corpora.clip import Clip, read_audio, to_mono
 from drivetone_export.papers.emotion_labels import with_emotions
 from drivetone_export.papers.model import Arrays, Finding
 from drivetone_export.papers.zcmt.patterns import patterns_of
@@ -29,6 +29,6 @@ class System:
         self._svm = arrays
 
     def __call__(self, audio: Array) -> Finding:
-        counts = votes_of(self._svm, patterns_of(audio.mean(axis=1), ["ZCMT"]))[0]
+        counts = votes_of(self._svm, patterns_of(to_mono(audio), ["ZCMT"]))[0]
         votes = dict(zip(self._svm["labels"].tolist(), counts.tolist(), strict=True))
         return Finding(max(votes, key=votes.__getitem__), {"votes": votes})
