@@ -1,17 +1,22 @@
 """`drivetone-export paper`, and the ground that the papers share."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import python_speech_features
 import soundfile
 
+from drivetone.errors import DrivetoneError
 from drivetone_export.cli import main
 from drivetone_export.papers import PAPERS
 from drivetone_export.papers.mfcc import deltas
 from drivetone_export.papers.model import FORMAT_VERSION, save_arrays
 from drivetone_export.papers.sampling import noise_for, spread
+from drivetone_export.papers.study import Study
+
+MODELS = Path(__file__).with_name("version_1")
 
 
 @pytest.fixture
@@ -67,6 +72,70 @@ def test_an_own_corpus_trains_a_model_that_judges_files(paper, study, tmp_path, 
     ]:
         code, _, error = paper(*arguments)
         assert code == 1 and message in error
+
+
+@pytest.fixture
+def take(demo_audio, tmp_path):
+    """Saves a second of the driver, with a gain for each channel."""
+
+    def save(name, *gains):
+        soundfile.write(tmp_path / name, demo_audio[24_000:40_000, :1] * gains, 16_000, "FLOAT")
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_an_inverted_copy_on_the_second_channel_is_heard_as_one_microphone(paper, take, name):
+    out = paper("apply", name, MODELS / f"{name}.npz", take("a.wav", 1, 1), take("b.wav", 1, -1))[1]
+    copied, inverted = (json.loads(line) | {"file": ""} for line in out.splitlines())
+    assert copied == inverted
+
+
+def test_no_command_replaces_a_recording(paper, take, tmp_path):
+    pair, voice, manifest = take("pair.wav", 1, 0.5), take("voice.wav", 1), tmp_path / "manifest.csv"
+    manifest.write_text("path,emotion\npair.wav,sad\nvoice.wav,angry")
+    before = pair.read_bytes()
+    assert paper("train", "sparse-dtw", manifest, "--out", pair)[0] == 1
+    assert paper("apply", "binaural", MODELS / "binaural.npz", "--speech-out", pair, voice)[0] == 1
+    assert pair.read_bytes() == before
+    assert [paper("train", "sparse-dtw", manifest, "--out", tmp_path / "new/model")[0] for _ in range(2)] == [0, 0]
+
+
+def test_a_fault_names_its_file(paper, take, caplog, monkeypatch):
+    def deaf(audio):
+        raise DrivetoneError("no voice")
+
+    monkeypatch.setattr("drivetone_export.papers.commands.load_model", lambda *_: deaf)
+    assert paper("apply", "speaker-id", "model", take("a.wav", 1))[0] == 1 and "a.wav: no voice" in caplog.text
+
+
+def test_a_manifest_with_nothing_to_train_on_says_so(paper, take, tmp_path):
+    (tmp_path / "manifest.csv").write_text(f"path,emotion,split\n{take('a.wav', 1)},sad,test\na.wav,angry,test")
+    assert "no train rows" in paper("train", "zcmt", tmp_path / "manifest.csv", "--out", tmp_path / "model")[2]
+
+
+def test_a_run_resumes_only_on_the_same_recordings(take, tmp_path):
+    study, manifest = Study(tmp_path, tmp_path / "out"), tmp_path / "noise/manifest.csv"
+    manifest.parent.mkdir()
+    manifest.write_text(f"path,kind\n{take('a.wav', 1)},car\n")
+    assert len(study.noises("car")) == 1
+    with pytest.raises(DrivetoneError, match="lists no white noise"):
+        study.noises("white")
+    manifest.write_text(f"{manifest.read_text()}{take('b.wav', 1)},white\n")
+    assert len(study.noises("car")) == len(study.noises("white")) == 1
+    manifest.write_text(f"{manifest.read_text()}{take('c.wav', 1)},car\n")
+    with pytest.raises(DrivetoneError, match="choose a new --out"):
+        study.noises("car")
+
+
+@pytest.mark.parametrize("length", [0, 100])
+def test_a_part_that_a_power_cut_damaged_is_made_again(tmp_path, length):
+    study = Study(tmp_path, tmp_path)
+    study.kept("part", lambda: {"x": np.array(1)})
+    path = study.folder_for_parts / "part.npz"
+    path.write_bytes(path.read_bytes()[:length])
+    assert [study.kept("part", lambda x=x: {"x": np.array(x)})["x"] for x in (2, 3)] == [2, 2]
 
 
 @pytest.mark.parametrize("snr_db", [-5, 0, 12])

@@ -52,10 +52,15 @@ def _check_outputs(arguments: Namespace) -> None:
             raise DrivetoneError(f"{option} is for one recording, and {len(arguments.files)} were given; name one")
         if path and path.exists() and arguments.files[0].exists() and path.samefile(arguments.files[0]):
             raise DrivetoneError(f"{option} would overwrite the recording; name another file")
-    if arguments.speech_out and _has_several_channels(arguments.speech_out):  # so it is no earlier output
-        raise DrivetoneError(f"--speech-out would overwrite the recording {arguments.speech_out}; name another file")
+    if arguments.speech_out:
+        check_speech_path(arguments.speech_out)
     if arguments.labels:
         _check_track_path(arguments.labels)
+
+
+def check_speech_path(path: Path) -> None:
+    if _has_several_channels(path):  # so it is no earlier output
+        raise DrivetoneError(f"--speech-out would overwrite the recording {path}; name another file")
 
 
 def _has_several_channels(path: Path) -> bool:

@@ -2,12 +2,14 @@
 
 import json
 import logging
+import os
 from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
 import soxr
 
+from drivetone.cli.replay import check_speech_path
 from drivetone.dsp import SAMPLE_RATE_HZ, Array
 from drivetone.errors import DrivetoneError
 from drivetone.setup.sample import read_sample
@@ -17,7 +19,7 @@ from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.papers import comparison
 from drivetone_export.papers.classifier import unweighted_recall
 from drivetone_export.papers.emotion_labels import with_emotions
-from drivetone_export.papers.model import load_model, part_of, save_model
+from drivetone_export.papers.model import is_model, load_model, part_of, save_model
 from drivetone_export.papers.study import Study
 
 log = logging.getLogger(__name__)
@@ -34,14 +36,24 @@ def run(arguments: Namespace) -> None:
     experiment.run(Study(arguments.data, arguments.out, arguments.quick, _full(arguments, "pncc-eca", "speaker-id")))
 
 
+def _check_model_path(path: Path) -> None:
+    """Before training, which may take hours."""
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_model(path))):
+        raise DrivetoneError(f"--out is {path}, which exists and is no paper's model; name a file for the model")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise DrivetoneError(f"cannot write in {path.parent}; check --out")
+
+
 def train(arguments: Namespace) -> None:
-    if arguments.out.is_dir() or (arguments.out.exists() and arguments.out.samefile(arguments.manifest)):
-        raise DrivetoneError(f"--out is {arguments.out}; name a file for the model")
+    _check_model_path(arguments.out)
     size = {"full": True} if _full(arguments, "pncc-eca") else {}
     clips, held_out = read_manifest(arguments.manifest), []
     if arguments.paper != "speaker-id":  # which can name only the speakers that it was trained on
         held_out = [clip for clip in clips if clip.emotion and clip.split == "test"]
-        clips = with_emotions([clip for clip in clips if clip.split == "train"], len(clips))
+        if not (taught := [clip for clip in clips if clip.split == "train"]):
+            raise DrivetoneError(f"{arguments.manifest} has no train rows; mark some in its split column")
+        clips = with_emotions(taught, len(taught))
     arrays = part_of(arguments.paper, "system").train(clips, arguments.quick, **size)
     save_model(arguments.out, arguments.paper, arrays)
     log.info("wrote %s, trained on %d recordings", arguments.out, len(clips))
@@ -65,12 +77,14 @@ def apply(arguments: Namespace) -> int:
     files, speech_out = arguments.files, arguments.speech_out
     if speech_out and (len(files) > 1 or speech_out.resolve() == files[0].resolve()):
         raise DrivetoneError("--speech-out is for one recording, and must not overwrite it")
+    if speech_out:
+        check_speech_path(speech_out)
     system, failed = load_model(arguments.model, arguments.paper), False
     for path in files:
         try:
             finding = system(_utterance(path))
         except DrivetoneError as error:
-            log.error("%s", error)
+            log.error("%s", error if str(path) in str(error) else f"{path}: {error}")
             failed = True
             continue
         print(json.dumps({"file": str(path), "label": finding.label} | finding.details), flush=True)

@@ -15,6 +15,7 @@ from drivetone_export.training.run import completed
 
 FORMAT_VERSION = 2  # each system that has gained arrays since version 1 reads a model without them as it was trained
 Arrays = dict[str, Array]
+NOT_ARRAYS = (BadZipFile, EOFError, TypeError, ValueError)  # what `load_arrays` raises for any other file
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def save_arrays(path: Path, arrays: Arrays) -> None:
 
 
 def load_arrays(path: Path) -> Arrays:
-    with np.load(path) as saved:
+    with path.open("rb") as file, np.load(file) as saved:
         return dict(saved)
 
 
@@ -46,11 +47,18 @@ def save_model(path: Path, paper: str, arrays: Arrays) -> None:
     save_arrays(path, arrays | {"paper": np.array(paper), "format_version": np.array(FORMAT_VERSION)})
 
 
+def is_model(path: Path) -> bool:
+    try:
+        return "paper" in load_arrays(path)
+    except NOT_ARRAYS:
+        return False
+
+
 def load_model(path: Path, paper: str) -> System:
     try:
         arrays = load_arrays(path)
         version, found = int(arrays.pop("format_version")), str(arrays.pop("paper"))
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+    except (*NOT_ARRAYS, KeyError) as error:
         raise DrivetoneError(f"{path} is not a paper's model; make one with 'paper train'") from error
     if version > FORMAT_VERSION:
         raise DrivetoneError(f"{path} has format version {version}; upgrade drivetone")

@@ -3,6 +3,7 @@
 import csv
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from drivetone.dsp import Array
+from drivetone.errors import DrivetoneError
 from drivetone_export.corpora.clip import Clip, read_audio
 from drivetone_export.corpora.manifest import read_manifest
-from drivetone_export.papers.model import Arrays, load_arrays, save_arrays
+from drivetone_export.papers.model import NOT_ARRAYS, Arrays, load_arrays, save_arrays
 
 _PARTS_VERSION = 4  # raise it when an experiment changes, so that it does not resume from another's results
 
@@ -25,14 +27,27 @@ class Study:
     full: bool = False  # a paper's own sizes, where the default is thinned
 
     def clips(self, corpus: str, split: str | None = None) -> list[Clip]:
-        clips = read_manifest(self.data / "speech" / corpus / "manifest.csv")
-        return [clip for clip in clips if split in (None, clip.split)]
+        what = f"{split} speech" if split else "speech"
+        return self._listed(f"speech/{corpus}", what, lambda clip: split in (None, clip.split))
 
-    def noise_clips(self) -> list[Clip]:
-        return read_manifest(self.data / "noise" / "manifest.csv")
+    def training_sounds(self) -> list[Clip]:
+        return self._listed("noise", "train sounds", lambda clip: clip.split == "train" and clip.kind != "music")
 
     def noises(self, kind: str) -> list[Array]:
-        return [read_audio(clip.path) for clip in self.noise_clips() if clip.kind == kind]
+        return [read_audio(clip.path) for clip in self._listed("noise", f"{kind} noise", lambda c: c.kind == kind)]
+
+    def _listed(self, folder: str, what: str, is_wanted: Callable[[Clip], bool]) -> list[Clip]:
+        """Some of a manifest's clips. Kept parts go by position, so they would be wrong for any others."""
+        manifest = self.data / folder / "manifest.csv"
+        clips = [*filter(is_wanted, read_manifest(manifest))]
+        if not clips:
+            raise DrivetoneError(f"{manifest} lists no {what}; add some, as docs/data.md describes")
+        checksum = zlib.crc32(
+            repr([(clip.path.name, clip.speaker, clip.split, clip.emotion) for clip in clips]).encode()
+        )
+        if self.kept(f"{manifest.parent.name} {what}", lambda: {"crc": np.array(checksum)})["crc"] != checksum:
+            raise DrivetoneError(f"{self.out} was started with other {what} than {manifest} lists; choose a new --out")
+        return clips
 
     def rng(self, *purpose: object) -> np.random.Generator:
         return np.random.default_rng(zlib.crc32(repr(purpose).encode()))
@@ -40,8 +55,9 @@ class Study:
     def kept(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         """Compute once, so that an interrupted experiment resumes."""
         path = self.folder_for_parts / f"{name}.npz"
-        if not path.exists():
-            save_arrays(path, compute())
+        with suppress(FileNotFoundError, *NOT_ARRAYS):  # a power cut may damage the latest
+            return load_arrays(path)
+        save_arrays(path, compute())
         return load_arrays(path)
 
     @property

@@ -81,8 +81,7 @@ def segregator_mixtures(study: Study) -> Iterator[Mixture]:
     rng, voices = study.rng("speaker-id", "mixtures"), voices_of(other_speakers(study, "train", _SEGREGATOR_VOICES))
     synthesised_count, recorded_count = (3, 1) if study.quick else (_SYNTHESISED_NOISES, _RECORDED_NOISES)
     noises = [noise for kind in synthetic_noises(voices, synthesised_count, rng).values() for noise in kind]
-    events = [clip for clip in study.noise_clips() if clip.split == "train" and clip.kind != "music"]
-    for clip in spread(events, recorded_count, rng, attrgetter("kind")):
+    for clip in spread(study.training_sounds(), recorded_count, rng, attrgetter("kind")):
         audio = in_whole_hops(read_audio(clip.path))  # short events are filled out with silence
         noises.append(audio[audible(energies(audio)).repeat(UNIT_HOP_SAMPLES)])
     for index in range(sizes_for(study.quick).mixtures):
