@@ -55,17 +55,9 @@ class EncoderSchedule(Schedule):
 class Shape(Settings):
     """What the verdict network is shrunk to."""
 
-    layers: int = Field(ge=1)
-    halved_before: tuple[int, ...]
-    feed_width: int = Field(ge=1)  # the units kept in each feed-forward block
-    utterances: int = Field(1500, ge=1)  # at most this many are heard; each takes about 2 MB of memory
-
-    def fits_in(self, larger: EncoderSchedule) -> bool:
-        """No layer is added, and none runs at a higher frame rate."""
-        return self.layers <= larger.layers and all(
-            sum(n <= layer for n in self.halved_before) >= sum(n <= layer for n in larger.halved_before)
-            for layer in range(self.layers)
-        )
+    million_multiply_adds: float = Field(gt=0)  # in its matrices, for each second of speech
+    first_width: int = Field(192, ge=2, multiple_of=2)  # the channels kept of the first convolution
+    utterances: int = Field(1600, ge=1)  # at most this many are heard; each takes about 1.5 MB of memory
 
 
 class HeadFit(Settings):
@@ -112,6 +104,7 @@ class Recipe(Settings):
     stream: Schedule
     verdict: EncoderSchedule | None = None
     shrunk: Shape | None = None
+    path_width: int | None = Field(None, ge=1)  # the channels kept in each of the stream network's four paths
     distilled: Schedule | None = None  # more epochs for the stream network, taught by the verdict network
     lite: Schedule | None = None  # yet more of them, for the bundle in which the stream network stands alone
 
@@ -127,8 +120,8 @@ class Recipe(Settings):
             raise ValueError("give either 'mask', to train one, or 'start_from', to keep a bundle's")
         if (self.distilled or self.lite) and not (self.verdict and self.verdict.epochs):
             raise ValueError("'distilled' and 'lite' learn from 'verdict'; give that some epochs, or take them out")
-        if self.shrunk and (self.start_from or not (self.verdict and self.shrunk.fits_in(self.verdict))):
-            raise ValueError("'shrunk' needs a 'verdict' with as many layers and frames or more, and no 'start_from'")
+        if self.shrunk and (self.start_from or not self.verdict):
+            raise ValueError("'shrunk' needs a 'verdict', and no 'start_from'")
         if len({corpus.name for corpus in self.corpora}) < len(self.corpora):
             raise ValueError("two corpora have the same name; rename one")
         return self

@@ -110,7 +110,8 @@ def test_every_stage_trains_from_nothing(own_data, tmp_path):
         front_end={"endpoints": {"start_probability": 0.4, "sure_probability": 0.4}},
         teacher=encoder,
         verdict=encoder,
-        shrunk={"layers": 3, "halved_before": [0, 2], "feed_width": 256, "utterances": 20},
+        shrunk={"million_multiply_adds": 90, "first_width": 96, "utterances": 60},
+        path_width=8,
         stream=schedule,
         distilled=schedule,
         lite=schedule | {"muon": True},
@@ -128,9 +129,12 @@ def test_a_published_share_moves_the_first_weights_that_far_back(tmp_path, monke
     published = {"first.weight": torch.ones_like(tuned["first.weight"])}
     monkeypatch.setattr(students, "published_weights", lambda name, layer_count: published)
     verdict = {"initial": bundle_folder("default"), "published_share": 0.25, "layers": 4, "epochs": 0}
-    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict), "shrunk": None})
+    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict)})
     blended = students.trained_verdict(Run(recipe, tmp_path, tmp_path)).state_dict()
     torch.testing.assert_close(blended["first.weight"], 0.75 * tuned["first.weight"] + 0.25)
+    published["layers.9.merge.weight"] = published["first.weight"]
+    with pytest.raises(DrivetoneError, match="drop published_share"):
+        students.trained_verdict(Run(recipe, tmp_path, tmp_path))
 
 
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
@@ -210,6 +214,14 @@ def test_the_head_finds_the_emotion_and_the_voice_beneath_each_other(rng):
     np.testing.assert_allclose(same.weights, head.weights, atol=1e-5)
 
 
+def test_the_head_heeds_little_a_block_of_features_that_says_nothing(rng):
+    truth, sessions = rng.integers(3, size=600), np.repeat(np.arange(30), 20)
+    features = rng.normal(size=(600, 200)).astype(np.float32)
+    features[:, :100] += rng.normal(0, 0.5, (3, 100))[truth]
+    plain, by_block = (fit_head(features, lessons(truth, sessions), 10, blocks=n).weights[:, :3] for n in (1, 2))
+    assert by_block[100:].std() / by_block[:100].std() < 0.1 * plain[100:].std() / plain[:100].std()
+
+
 def test_calibration_finds_a_known_temperature_and_meets_its_precision(rng):
     honest = rng.normal(0, 1.5, (4000, 4))
     truth = (honest + rng.gumbel(size=honest.shape)).argmax(axis=1)
@@ -247,7 +259,7 @@ def test_targets_blend_votes_and_hide_the_labels_that_a_corpus_lacks(dev_library
         ({"start_from": "lite", "calm_label": "serene"}, "'serene' is not among the labels"),
         ({}, "either 'mask'"),
         ({"start_from": "default", "verdict": {"epochs": 0, "published_share": 0.5}}, "moves the weights of 'initial'"),
-        ({"start_from": "lite", "shrunk": {"layers": 1, "halved_before": [], "feed_width": 9}}, "needs a 'verdict'"),
+        ({"start_from": "lite", "shrunk": {"million_multiply_adds": 90}}, "needs a 'verdict'"),
         ({"start_from": "lite", "rendering": 3}, "did you mean 'renderings'"),
     ],
 )

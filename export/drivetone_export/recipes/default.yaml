@@ -15,9 +15,10 @@ dev_renderings: 3
 front_end:
   pncc: {low_hz: 120, high_hz: 7000}
   endpoints: {start_probability: 0.5, hold_probability: 0.3, sure_probability: 0.6, sure_s: 0.3}
-head: {verdict_penalty: 55}
+head: {verdict_penalty: 40}
 thresholds: {labels_right: 0.765, ordinary_called_calm: 0.83, ordinary_called_emotional: 0.012}
 mask: {initial: 0.4.0/lite, scenes: 2400, epochs: 3, learning_rate: 0.0007, batch_size: 32, weight_decay: 0.1}
 stream: {initial: 0.4.0/lite, epochs: 0}
-verdict: {initial: 0.3.0/default, published_share: 0.5, epochs: 0}
-shrunk: {layers: 6, halved_before: [0, 4], feed_width: 1248}
+verdict: {initial: 0.3.0/default, layers: 4, published_share: 0.5, epochs: 0}
+shrunk: {million_multiply_adds: 300}
+path_width: 12

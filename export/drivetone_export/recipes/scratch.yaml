@@ -23,7 +23,8 @@ teacher:
   frozen_layers: 2
   epochs: 4
   batch_size: 48
-verdict: {epochs: 14, batch_size: 48}
-shrunk: {layers: 6, halved_before: [0, 4], feed_width: 1248}
+verdict: {layers: 4, epochs: 14, batch_size: 48}
+shrunk: {million_multiply_adds: 300}
+path_width: 12
 stream: {epochs: 16, learning_rate: 0.002, batch_size: 48}
 distilled: {epochs: 96, learning_rate: 0.002, batch_size: 48, hide_patches: false, muon: true}

@@ -14,16 +14,19 @@ from drivetone.inference.bundle import bundle_folder
 from drivetone.inference.manifest import Role
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone_export.models.emotion.examples import Lessons, lessons_of
-from drivetone_export.models.emotion.head import Head, fit_head
+from drivetone_export.models.emotion.head import Head, fit_head, probes
 from drivetone_export.models.emotion.hearing import rendering
 from drivetone_export.models.emotion.shipped import shipped_head
+from drivetone_export.models.emotion.shrinking import shrunk
 from drivetone_export.models.emotion.students import trained_lite, trained_stream, trained_verdict
+from drivetone_export.models.emotion.thinning import thinned
 from drivetone_export.models.emotion.whisper import Dense
 from drivetone_export.packaging.onnx_export import export_classifier, quantise_convolutions, quantise_matrices
 from drivetone_export.training.parallel import in_parallel
 from drivetone_export.training.run import Run, completed
 
-_RANGE_EXAMPLES = 200
+_RANGE_EXAMPLES, _THINNING_EXAMPLES = 200, 400
+_PROBED_STRIDE = 4  # gradients cost several times as much as features
 _UTTERANCES_PER_JOB = 500
 _TRAINERS: dict[str, Callable[[Run], Any]] = {
     "stream": trained_stream,
@@ -53,7 +56,7 @@ def _quantise(network: nn.Module, role: Role, examples: list[Array], result: Pat
             quantise_matrices(full, path)
 
 
-def _fitted_head(run: Run, name: str, role: Role, encoder: Path) -> Head:
+def _fitted_head(run: Run, name: str, role: Role, encoder: Path, blocks: int) -> Head:
     recipe, features, lessons = run.recipe, [], []
     for number in range(min(recipe.renderings, recipe.head.renderings)):
         heard, result = rendering(run, "train", number, [role]), run.folder / f"{name}-features-{number:02}.npy"
@@ -65,7 +68,31 @@ def _fitted_head(run: Run, name: str, role: Role, encoder: Path) -> Head:
         lessons.append(lessons_of(heard, run.library("train"), soft=True))
     prior = shipped_head(bundle_folder(recipe.start_from), role, recipe.labels) if recipe.start_from else None
     penalty = recipe.head.verdict_penalty if role == "verdict" else recipe.head.stream_penalty
-    return fit_head(np.concatenate(features), Lessons(*map(np.concatenate, zip(*lessons, strict=True))), penalty, prior)
+    joined = Lessons(*map(np.concatenate, zip(*lessons, strict=True)))
+    return fit_head(np.concatenate(features), joined, penalty, prior, blocks)
+
+
+def _cheaper(run: Run, role: Role, network: Any, examples: list[Array]) -> Any:
+    """Shrunk or thinned, if the recipe asks. A first head, fitted on some sessions, shows what must be kept."""
+    recipe, rng = run.recipe, run.rng("cheaper", role)
+    if role == "stream" and recipe.path_width:
+        heard = rendering(run, "train", 0, [role])
+        chosen = rng.permutation(len(heard))[:_THINNING_EXAMPLES]
+        return thinned(network, recipe.path_width, [heard[index].frames[role] for index in chosen])
+    if role == "stream" or not (shape := recipe.shrunk):
+        return network
+    heard, whole = rendering(run, "train", 0, [role]), run.folder / "verdict-whole.onnx"
+    order = {session: rng.random() for session in sorted({item.session for item in heard})}
+    heard = sorted(heard, key=lambda item: order[item.session])[: shape.utterances]
+    network.head = nn.Identity()
+    _quantise(network, role, examples, whole)
+    features, lessons = (
+        network_outputs(whole, [item.frames[role] for item in heard]),
+        lessons_of(heard, run.library("train"), soft=True),
+    )
+    head = fit_head(features, lessons, recipe.head.verdict_penalty, blocks=network.statistic_count)
+    probed = [item.frames[role] for item in heard[::_PROBED_STRIDE]]
+    return shrunk(network, shape, probed, probes(head, features, len(probed), rng))
 
 
 def exported_network(run: Run, role: Role, lite: bool = False) -> Path:
@@ -75,10 +102,11 @@ def exported_network(run: Run, role: Role, lite: bool = False) -> Path:
     if not result.exists():
         network = _TRAINERS[name](run).cpu().fold_norms()
         examples = [item.frames[role] for item in rendering(run, "train", 0, [role])[:_RANGE_EXAMPLES]]
+        network = _cheaper(run, role, network, examples)
         network.head = nn.Identity()
         if not encoder.exists():
             _quantise(network, role, examples, encoder)
-        weights, bias = map(torch.from_numpy, _fitted_head(run, name, role, encoder))
+        weights, bias = map(torch.from_numpy, _fitted_head(run, name, role, encoder, network.statistic_count))
         network.head = Dense(*weights.shape) if role == "verdict" else nn.Linear(*weights.shape)
         network.head.load_state_dict({"weight": weights if role == "verdict" else weights.T, "bias": bias})
         _quantise(network, role, examples, result)

@@ -19,6 +19,7 @@ _ORDINARY_WEIGHT, _UNREFERENCED_WEIGHT = 0.6, 0.2
 _MANNER_PENALTY, _VOICE_PENALTY = 0.1, 0.3
 _GAIN_PENALTY = 1e-4  # only so that a perfect separation has a finite gain
 _MOST_VOICE_UTTERANCES = 20
+_MANNER_PROBING, _VOICE_PROBING, _OTHER_PROBING = 0.3, 0.3, 0.5  # variances, against 1 for the labels
 _NEVER = -30.0
 _TARGET_LOGIT, _VOICE_SCALE = 6, 0.1  # so that one tolerance suits every output
 
@@ -38,8 +39,11 @@ def calm_references(lessons: Lessons) -> sparse.csr_array:
     return sparse.csr_array(others.tocsr() * ((counts >= _LEAST_REFERENCE_UTTERANCES) / np.maximum(counts, 1))[:, None])
 
 
-def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | None = None) -> Head:
-    """`features` is (utterances, features). With a `prior`, the penalty draws the fit towards it and not to zero."""
+def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | None = None, blocks: int = 1) -> Head:
+    """`features` is (utterances, features), in so many equal `blocks` of one kind.
+
+    With a `prior`, the penalty draws the fit towards it and not to zero.
+    """
     count, references = lessons.targets.shape[1], calm_references(lessons).astype(np.float32)
     has_reference = references.sum(axis=1) > 0
     centre = features[lessons.is_calm if lessons.is_calm.any() else lessons.is_spoken].mean(axis=0)
@@ -60,7 +64,9 @@ def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | No
     rows = np.concatenate([own[chosen] for own, chosen, _ in groups])
     targets = _TARGET_LOGIT * np.concatenate([lessons.targets[chosen] for _, chosen, _ in groups])
     shares = np.concatenate([share * _normalised(lessons.weights[chosen]) for _, chosen, share in groups])
-    weights[:, :count] += _ridge(rows, targets - rows @ weights[:, :count], shares, penalty)
+    emphasis = _emphasis(rows, targets, shares, blocks)
+    change = _ridge(rows * emphasis, targets - rows @ weights[:, :count], shares, penalty)
+    weights[:, :count] += emphasis[:, None] * change
     bias[:count] = 0
     for column, is_so in enumerate(lessons.manners.T > 0, start=count):
         if is_so.any():
@@ -78,6 +84,17 @@ def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | No
     return Head(weights.astype(np.float32), (bias - centre @ weights).astype(np.float32))
 
 
+def probes(head: Head, features: Array, count: int, rng: np.random.Generator) -> Array:
+    """(count, features): random directions, mostly those that the head reads, and some in which utterances differ."""
+    labels = head.weights.shape[1] - 2 - VOICE_SIZE
+    shares = np.repeat([1 / labels, _MANNER_PROBING / 2, _VOICE_PROBING / VOICE_SIZE], [labels, 2, VOICE_SIZE])
+    read = head.weights * np.sqrt(shares / ((features @ head.weights).var(axis=0) + 1e-9))
+    first, second = features[rng.integers(len(features), size=(2, count))]
+    differences = (first - second) / (features.var(axis=0) + 1e-6)
+    others = differences * np.sqrt(_OTHER_PROBING / ((features @ differences.T).var(axis=0) + 1e-9))[:, None]
+    return rng.standard_normal((count, len(shares))) @ read.T + others
+
+
 def _new_manner(rows: Array, is_so: Array, logits: Array) -> tuple[Array, float]:
     """A penalty strong enough for unfamiliar laughs leaves the probabilities timid, so their gain is fitted again."""
     axis = _logistic(rows, is_so, logits, _MANNER_PENALTY, keeps_bias=False)[0]
@@ -91,6 +108,14 @@ def _moved_manner(rows: Array, is_so: Array, logits: Array) -> tuple[Array, floa
 
 def _normalised(weights: Array) -> Array:
     return weights / max(weights.sum(), 1e-9)
+
+
+def _emphasis(rows: Array, targets: Array, shares: Array, blocks: int) -> Array:
+    """Each feature's, by how much its block follows the labels. Blocks that say little would mostly add noise."""
+    shares = _normalised(shares)
+    covariances = rows.T @ (shares[:, None] * (targets - shares @ targets)).astype(np.float32)
+    strengths = np.square(covariances).reshape(blocks, -1).mean(axis=1) + 1e-9
+    return np.repeat(strengths / np.sqrt(np.mean(strengths**2)), len(covariances) // blocks)
 
 
 def _ridge(rows: Array, targets: Array, shares: Array, penalty: float) -> Array:

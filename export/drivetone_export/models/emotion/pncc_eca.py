@@ -9,7 +9,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from drivetone.features.pncc import PNCC_COUNT
 
-_PATH_WIDTH, _LAST_WIDTH = 32, 320
+PATH_WIDTH, _LAST_WIDTH = 32, 320
 _BLOCKS = ((64, (2, 2)), (96, (2, 2)), (128, (2, 1)), (160, (2, 1)))  # each 3×3 block's width and pooling
 
 
@@ -48,11 +48,13 @@ class PnccEca(nn.Module):
     `width` scales every layer's channels. With fewer than five blocks the last 3×3 ones go, and the 1×1 block stays.
     """
 
-    def __init__(self, class_count: int, width: float = 1, block_count: int = 5, eca: bool = True) -> None:
+    def __init__(
+        self, class_count: int, width: float = 1, block_count: int = 5, eca: bool = True, path_width: int = PATH_WIDTH
+    ) -> None:
         super().__init__()
         if not 2 <= block_count <= len(_BLOCKS) + 1:
             raise ValueError(f"block_count is {block_count}; it must be 2 to {len(_BLOCKS) + 1}")
-        path_width, last_width = round(width * _PATH_WIDTH), round(width * _LAST_WIDTH)
+        path_width, last_width = round(width * path_width), round(width * _LAST_WIDTH)
         self.centre: Tensor
         self.spread: Tensor
         self.register_buffer("centre", torch.zeros(PNCC_COUNT))

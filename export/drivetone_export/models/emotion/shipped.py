@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor, nn
 
 from drivetone.inference.bundle import checked_file, read_manifest
 from drivetone.inference.manifest import Role
 from drivetone_export.models.emotion.head import Head
 from drivetone_export.models.emotion.stream import StreamNetwork
 from drivetone_export.models.emotion.verdict import VerdictNetwork
+from drivetone_export.models.emotion.whisper import Dense
 from drivetone_export.packaging.onnx_export import read_halved_before, read_weights
 
 
@@ -18,10 +20,18 @@ def _path(bundle: Path, role: Role) -> Path:
 
 def shipped_stream(bundle: Path, output_count: int) -> StreamNetwork:
     """With a new head."""
-    weights, network = read_weights(_path(bundle, "stream")), StreamNetwork(output_count)
+    weights = read_weights(_path(bundle, "stream"))
+    network = StreamNetwork(output_count, len(weights["paths.0.conv.weight"]))
     state = network.fold_norms().state_dict()
     network.load_state_dict({name: new if name.startswith("head.") else weights[name] for name, new in state.items()})
     return network
+
+
+def _stored_dense(weights: dict[str, Tensor], name: str) -> nn.Module:
+    """One matrix, or the two thin ones that it was shrunk to."""
+    if f"{name}.weight" in weights:
+        return Dense.of(weights[f"{name}.weight"], weights[f"{name}.bias"])
+    return nn.Sequential(*(_stored_dense(weights, f"{name}.{index}") for index in range(2)))
 
 
 def shipped_verdict(
@@ -30,10 +40,12 @@ def shipped_verdict(
     """With a new head. By default it has all of the bundle's layers, at their own frame rates."""
     path = _path(bundle, "verdict")
     weights = read_weights(path)
-    layer_count = layer_count or sum(name.endswith(".merge.weight") for name in weights)
+    layer_count = layer_count or sum(name.endswith(".feed_norm.weight") for name in weights)
     halved_before = read_halved_before(path) if halved_before is None else halved_before
-    width, feed_width = len(weights["first.bias"]), len(weights["layers.0.expand.bias"])
-    network = VerdictNetwork(width, layer_count, halved_before, output_count, feed_width)
+    network = VerdictNetwork(weights["positions"].shape[1], layer_count, halved_before, output_count)
+    for name, part in list(network.named_modules()):
+        if isinstance(part, Dense) and name != "head":
+            network.set_submodule(name, _stored_dense(weights, name))
     state = network.state_dict()
     is_new = ("head.", "standardise.")
     network.load_state_dict({name: new if name.startswith(is_new) else weights[name] for name, new in state.items()})

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from drivetone.features.pncc import PNCC_COUNT
-from drivetone_export.models.emotion.pncc_eca import PnccEca
+from drivetone_export.models.emotion.pncc_eca import PATH_WIDTH, PnccEca
 
 POOLED_BLOCKS = (2, 3)
 
@@ -12,8 +12,9 @@ POOLED_BLOCKS = (2, 3)
 class StreamNetwork(PnccEca):
     """PNCC (batch, frames, 60) to (batch, outputs)."""
 
-    def __init__(self, output_count: int) -> None:
-        super().__init__(output_count)
+    def __init__(self, output_count: int, path_width: int = PATH_WIDTH) -> None:
+        super().__init__(output_count, path_width=path_width)
+        self.statistic_count = 1  # its features come in no blocks of one kind
         with torch.no_grad():
             self.head = nn.Linear(self.eval().pooled(torch.zeros(1, 16, PNCC_COUNT)).shape[1], output_count)
         nn.init.zeros_(self.train().head.weight)

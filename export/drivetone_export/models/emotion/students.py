@@ -14,7 +14,6 @@ from drivetone_export.models.emotion.examples import Examples
 from drivetone_export.models.emotion.hearing import dev_utterances, rendering
 from drivetone_export.models.emotion.relative import load_trained, pooled, train_relative
 from drivetone_export.models.emotion.shipped import shipped_stream, shipped_verdict
-from drivetone_export.models.emotion.shrinking import shrunk
 from drivetone_export.models.emotion.stream import StreamNetwork
 from drivetone_export.models.emotion.verdict import VerdictNetwork
 from drivetone_export.models.emotion.whisper import published_weights
@@ -64,13 +63,13 @@ def _train(run: Run, name: str, role: Role, network: nn.Module, teacher: str | N
 def _move_towards_published(network: VerdictNetwork, schedule: EncoderSchedule) -> None:
     """Fine-tuning forgets what carries over to other languages. A blend has more of both (Wortsman et al. 2022)."""
     published = published_weights(schedule.pretrained, schedule.layers)
-    for name, weight in network.state_dict().items():
-        if name in published:
-            if weight.shape != published[name].shape:
-                raise DrivetoneError(
-                    f"{schedule.initial} has not the shape of {schedule.pretrained}; drop published_share"
-                )
-            weight.lerp_(published[name], schedule.published_share)
+    state = network.state_dict()
+    for name, weight in published.items():
+        if name.startswith("norm."):  # Whisper's last, which the network has not
+            continue
+        if name not in state or state[name].shape != weight.shape:
+            raise DrivetoneError(f"{schedule.initial} has not the shape of {schedule.pretrained}; drop published_share")
+        state[name].lerp_(weight, schedule.published_share)
 
 
 def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
@@ -96,12 +95,7 @@ def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
 
 
 def trained_verdict(run: Run) -> VerdictNetwork:
-    network = _trained_encoder(run, "verdict")
-    if not (shape := run.recipe.shrunk):
-        return network
-    heard = rendering(run, "train", 0, ["verdict"])
-    chosen = run.rng("shrunk").permutation(len(heard))[: shape.utterances]
-    return shrunk(network.cpu().fold_norms(), shape, [heard[index].frames["verdict"] for index in chosen])
+    return _trained_encoder(run, "verdict")
 
 
 def trained_stream(run: Run) -> StreamNetwork:

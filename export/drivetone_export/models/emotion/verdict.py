@@ -15,17 +15,11 @@ class VerdictNetwork(WhisperEncoder):
     Pairs of frames are averaged before each layer in `halved_before`, which halves the cost of all that follows.
     """
 
-    def __init__(
-        self,
-        width: int,
-        layer_count: int,
-        halved_before: tuple[int, ...],
-        output_count: int,
-        feed_width: int | None = None,
-    ) -> None:
-        super().__init__(width, layer_count, feed_width)
+    def __init__(self, width: int, layer_count: int, halved_before: tuple[int, ...], output_count: int) -> None:
+        super().__init__(width, layer_count)
+        self.statistic_count = 2 * (layer_count + 1)  # blocks of `width` features
         self.halved_before = halved_before
-        pooled_width = 2 * width * (layer_count + 1)
+        pooled_width = width * self.statistic_count
         self.standardise: nn.Module = nn.BatchNorm1d(pooled_width, affine=False, momentum=0.03)
         self.head = Dense(pooled_width, output_count)
         nn.init.zeros_(self.head.weight)

@@ -21,24 +21,30 @@ class Dense(nn.Module):
         self.weight = nn.Parameter(torch.randn(inputs, outputs) * 0.02)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
+    @classmethod
+    def of(cls, weight: Tensor, bias: Tensor) -> "Dense":
+        dense = cls(*weight.shape)
+        dense.load_state_dict({"weight": weight, "bias": bias})
+        return dense
+
     def forward(self, x: Tensor) -> Tensor:
         product = x @ self.weight
         return product + (self.bias if product.dtype == self.bias.dtype else self.bias.to(product.dtype))
 
 
 class Layer(nn.Module):
-    def __init__(self, width: int, feed_width: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.heads = width // HEAD_WIDTH
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.query_key_value, self.merge = Dense(width, 3 * width), Dense(width, width)
-        self.expand, self.shrink = Dense(width, feed_width), Dense(feed_width, width)
+        self.expand, self.shrink = Dense(width, 4 * width), Dense(4 * width, width)
 
     def forward(self, x: Tensor, valid: Tensor | None = None) -> Tensor:
-        x = x + self._dropped(self.merge(self.attended(x, valid)))
-        return x + self._dropped(self.shrink(self.expanded(x)))
+        x = x + self._dropped(self.merge(self._attended(x, valid)))
+        return x + self._dropped(self.shrink(functional.gelu(self.expand(self.feed_norm(x)))))
 
-    def attended(self, x: Tensor, valid: Tensor | None = None) -> Tensor:
+    def _attended(self, x: Tensor, valid: Tensor | None = None) -> Tensor:
         batch = x.shape[0]
         projected = self.query_key_value(self.attention_norm(x)).reshape(batch, -1, 3 * self.heads, HEAD_WIDTH)
         query, key, value = projected.transpose(1, 2).split(self.heads, dim=1)
@@ -48,22 +54,19 @@ class Layer(nn.Module):
             likeness = likeness.masked_fill(~valid[:, None, None], -torch.inf)
         return (likeness.softmax(dim=-1) @ value).transpose(1, 2).flatten(2)
 
-    def expanded(self, x: Tensor) -> Tensor:
-        return functional.gelu(self.expand(self.feed_norm(x)))
-
     def _dropped(self, branch: Tensor) -> Tensor:
         """Stochastic depth."""
         return branch * functional.dropout(torch.ones_like(branch[:, :1, :1]), 0.05) if self.training else branch
 
 
 class WhisperEncoder(nn.Module):
-    def __init__(self, width: int, layer_count: int, feed_width: int | None = None) -> None:
+    def __init__(self, width: int, layer_count: int) -> None:
         super().__init__()
         # The two convolutions are matrix products over three stacked frames, which int8 kernels run fastest.
         self.first, self.second = Dense(3 * MEL_COUNT, width), Dense(3 * width, width)
         self.positions: Tensor
         self.register_buffer("positions", torch.zeros(_MAX_POSITIONS, width))
-        self.layers = nn.ModuleList(Layer(width, feed_width or 4 * width) for _ in range(layer_count))
+        self.layers = nn.ModuleList(Layer(width) for _ in range(layer_count))
 
     def convolved(self, mel: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs of the first convolution and of the second."""

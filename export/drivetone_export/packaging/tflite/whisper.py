@@ -33,9 +33,11 @@ def _statistics(g: Graph, x: Tensor) -> list[Tensor]:
 
 
 def whisper_flatbuffer(stored: Stored, halved_before: tuple[int, ...]) -> bytes:
-    g, width = Graph(), len(stored.arrays["first.bias"])
+    g, width = Graph(), stored.arrays["positions"].shape[1]
 
     def linear(x: Tensor, name: str, frames: int = 1, stride: int = 1) -> Tensor:
+        if f"{name}.1.bias" in stored.arrays:  # shrunk to two thin matrices
+            return linear(linear(x, f"{name}.0", frames, stride), f"{name}.1")
         weights = stored.weight(f"{name}.weight"), stored.weight(f"{name}.bias")
         return dense(g, x, *weights, frames=frames, stride=stride) if frames > 1 else dense_of_one_range(g, x, *weights)
 
@@ -44,7 +46,7 @@ def whisper_flatbuffer(stored: Stored, halved_before: tuple[int, ...]) -> bytes:
     x = g("GELU", linear(x, "second", frames=3, stride=2))
     statistics = _statistics(g, x)
     x = g("ADD", x, g("GATHER", stored.arrays["positions"], _frame_numbers(g, x)))
-    for index in range(sum(name.endswith(".merge.bias") for name in stored.arrays)):
+    for index in range(sum(name.endswith(".feed_norm.bias") for name in stored.arrays)):
         if index in halved_before:
             x = pool(g, x, "AVERAGE_POOL_2D", 1, keep_remainder=False)
         layer = f"layers.{index}"
