@@ -80,7 +80,7 @@ front_end:
     hangover_s: 0.22
 head:
   renderings: 2
-  verdict_penalty: 55.0
+  verdict_penalty: 40.0
   stream_penalty: 10.0
 targets:
   votes_share: 0.15
@@ -124,15 +124,13 @@ verdict:
   initial: 0.3.0/default
   dropout: 0.2
   pretrained: openai/whisper-base@e37978b90ca9030d5170a5c07aadb050351a65bb
-  layers: 6
+  layers: 4
   published_share: 0.5
   frozen_layers: 0
   halved_before:
   - 2
 shrunk:
-  layers: 6
-  halved_before:
-  - 0
-  - 4
-  feed_width: 1248
-  utterances: 1500
+  million_multiply_adds: 300.0
+  first_width: 192
+  utterances: 1600
+path_width: 12
