@@ -71,7 +71,7 @@ def test_stacked_frames_make_a_convolution(stride, frames):
 
 
 def test_an_encoder_layer_is_torchs_own():
-    ours = Layer(128, 512).eval()
+    ours = Layer(128).eval()
     theirs = torch.nn.TransformerEncoderLayer(128, 2, 512, 0, "gelu", batch_first=True, norm_first=True)
     attention = theirs.self_attn
     for dense, weight, bias in [
