@@ -16,7 +16,7 @@ from drivetone_export.corpora.clip import Clip, read_audio
 from drivetone_export.corpora.manifest import read_manifest
 from drivetone_export.papers.model import NOT_ARRAYS, Arrays, load_arrays, save_arrays
 
-_PARTS_VERSION = 4  # raise it when an experiment changes, so that it does not resume from another's results
+_PARTS_VERSION = 5  # raise it when an experiment changes, so that it does not resume from another's results
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def layer_statistics(network: WhisperEncoder, frames: Sequence[Array]) -> Array:
 
     hooks = [layer.register_forward_hook(pool) for layer in network.layers]
     lengths = np.array([len(x) for x in frames])
-    statistics = np.empty((len(frames), len(network.layers), 2, len(network.first.bias)), np.float32)
+    statistics = np.empty((len(frames), len(network.layers), 2, network.positions.shape[1]), np.float32)
     with mixed_precision():
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
