@@ -88,7 +88,7 @@ def test_a_channel_that_others_can_stand_in_for_is_the_one_to_go():
     rows, matrix = torch.randn(4000, 6), torch.randn(6, 3)
     rows[:, 4:] = rows[:, :2] + rows[:, 2:4]
     usage = Usage(rows.mean(dim=0), rows.T.cov(), torch.eye(3))
-    channels, weights = pruned(matrix, usage, torch.arange(6).reshape(1, 3, 2), 2)
+    channels, weights, _ = pruned(matrix, torch.zeros(3), usage, torch.arange(6).reshape(1, 3, 2), 2)
     assert (rows[:, channels.flatten()] @ weights - rows @ matrix).std() < 0.03 * (rows @ matrix).std()
 
 

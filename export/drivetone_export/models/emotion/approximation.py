@@ -32,8 +32,8 @@ def _damped(square: Tensor, share: float) -> Tensor:
     return square.double() + (share * square.diagonal().mean() + 1e-30) * torch.eye(len(square), dtype=torch.double)
 
 
-def pruned(matrix: Tensor, usage: Usage, channels: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The `count` channels of each family that matter most, and the rows of `matrix` fitted again for them alone.
+def pruned(matrix: Tensor, bias: Tensor, usage: Usage, channels: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The `count` channels of each family that matter most, and the matrix and bias fitted again for them alone.
 
     `channels` is (families, channels, rows): the rows of `matrix` that each one feeds. A channel goes if little is lost
     once the others are adjusted for it (Hassibi and Stork 1992).
@@ -46,7 +46,7 @@ def pruned(matrix: Tensor, usage: Usage, channels: Tensor, count: int) -> tuple[
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance[rows][:, rows]))
         weights = inverse @ wanted[rows]
         if left <= count:
-            return channels, weights.float()
+            return channels, weights.float(), bias + usage.mean @ matrix - usage.mean[rows] @ weights.float()
         blocks = inverse.reshape(families * left, size, -1, size).diagonal(0, 0, 2).permute(2, 0, 1)
         own = (weights @ importance).reshape(len(blocks), size, -1)
         losses = (own * torch.linalg.solve(blocks, own)).sum(dim=(1, 2)).reshape(families, left)

@@ -15,13 +15,16 @@ from drivetone.inference.manifest import Role
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone_export.models.emotion.examples import Lessons, lessons_of
 from drivetone_export.models.emotion.head import Head, fit_head, probes
-from drivetone_export.models.emotion.hearing import rendering
+from drivetone_export.models.emotion.hearing import Heard, rendering
 from drivetone_export.models.emotion.shipped import shipped_head
 from drivetone_export.models.emotion.shrinking import shrunk
+from drivetone_export.models.emotion.stream import StreamNetwork
 from drivetone_export.models.emotion.students import trained_lite, trained_stream, trained_verdict
 from drivetone_export.models.emotion.thinning import thinned
+from drivetone_export.models.emotion.verdict import VerdictNetwork
 from drivetone_export.models.emotion.whisper import Dense
 from drivetone_export.packaging.onnx_export import export_classifier, quantise_convolutions, quantise_matrices
+from drivetone_export.recipe import Shape
 from drivetone_export.training.parallel import in_parallel
 from drivetone_export.training.run import Run, completed
 
@@ -72,26 +75,20 @@ def _fitted_head(run: Run, name: str, role: Role, encoder: Path, blocks: int) ->
     return fit_head(np.concatenate(features), joined, penalty, prior, blocks)
 
 
-def _cheaper(run: Run, role: Role, network: Any, examples: list[Array]) -> Any:
-    """Shrunk or thinned, if the recipe asks. A first head, fitted on some sessions, shows what must be kept."""
-    recipe, rng = run.recipe, run.rng("cheaper", role)
-    if role == "stream" and recipe.path_width:
-        heard = rendering(run, "train", 0, [role])
-        chosen = rng.permutation(len(heard))[:_THINNING_EXAMPLES]
-        return thinned(network, recipe.path_width, [heard[index].frames[role] for index in chosen])
-    if role == "stream" or not (shape := recipe.shrunk):
-        return network
-    heard, whole = rendering(run, "train", 0, [role]), run.folder / "verdict-whole.onnx"
+def _thinned_stream(run: Run, network: StreamNetwork, path_width: int, heard: list[Heard]) -> StreamNetwork:
+    chosen = run.rng("cheaper", "stream").permutation(len(heard))[:_THINNING_EXAMPLES]
+    return thinned(network, path_width, [heard[index].frames["stream"] for index in chosen])
+
+
+def _shrunk_verdict(run: Run, network: VerdictNetwork, shape: Shape, heard: list[Heard]) -> VerdictNetwork:
+    """`network` has no head. A first one, fitted on some sessions, shows what must be kept."""
+    rng, whole = run.rng("cheaper", "verdict"), run.folder / "verdict-whole.onnx"
+    _quantise(network, "verdict", [heard[0].frames["verdict"]], whole)
     order = {session: rng.random() for session in sorted({item.session for item in heard})}
     heard = sorted(heard, key=lambda item: order[item.session])[: shape.utterances]
-    network.head = nn.Identity()
-    _quantise(network, role, examples, whole)
-    features, lessons = (
-        network_outputs(whole, [item.frames[role] for item in heard]),
-        lessons_of(heard, run.library("train"), soft=True),
-    )
-    head = fit_head(features, lessons, recipe.head.verdict_penalty, blocks=network.statistic_count)
-    probed = [item.frames[role] for item in heard[::_PROBED_STRIDE]]
+    mels, lessons = [item.frames["verdict"] for item in heard], lessons_of(heard, run.library("train"), soft=True)
+    features, probed = network_outputs(whole, mels), mels[::_PROBED_STRIDE]
+    head = fit_head(features, lessons, run.recipe.head.verdict_penalty, blocks=network.statistic_count)
     return shrunk(network, shape, probed, probes(head, features, len(probed), rng))
 
 
@@ -101,9 +98,13 @@ def exported_network(run: Run, role: Role, lite: bool = False) -> Path:
     result, encoder = run.folder / f"{name}.onnx", run.folder / f"{name}-encoder.onnx"
     if not result.exists():
         network = _TRAINERS[name](run).cpu().fold_norms()
-        examples = [item.frames[role] for item in rendering(run, "train", 0, [role])[:_RANGE_EXAMPLES]]
-        network = _cheaper(run, role, network, examples)
+        heard = rendering(run, "train", 0, [role])
+        examples = [item.frames[role] for item in heard[:_RANGE_EXAMPLES]]
+        if role == "stream" and run.recipe.path_width:
+            network = _thinned_stream(run, network, run.recipe.path_width, heard)
         network.head = nn.Identity()
+        if role == "verdict" and run.recipe.shrunk:
+            network = _shrunk_verdict(run, network, run.recipe.shrunk, heard)
         if not encoder.exists():
             _quantise(network, role, examples, encoder)
         weights, bias = map(torch.from_numpy, _fitted_head(run, name, role, encoder, network.statistic_count))

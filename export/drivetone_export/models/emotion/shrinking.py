@@ -51,10 +51,10 @@ def _narrow_first(network: VerdictNetwork, usage: Usage, width: int) -> Usage:
     """Keep `width` of the first convolution's outputs. Returns what the second is then given."""
     first, second = network.first, network.second
     every_channel = torch.arange(len(second.weight)).reshape(1, _STACKED_FRAMES, -1).mT
-    (channels,), weights = pruned(second.weight, usage, every_channel, width)
+    (channels,), weights, bias = pruned(second.weight, second.bias, usage, every_channel, width)
     rows, weights = channels.T.flatten(), weights.unflatten(0, channels.shape).transpose(0, 1).flatten(0, 1)
     network.first = Dense.of(first.weight[:, channels[:, 0]], first.bias[channels[:, 0]])
-    network.second = Dense.of(weights, second.bias + usage.mean @ second.weight - usage.mean[rows] @ weights)
+    network.second = Dense.of(weights, bias)
     return Usage(usage.mean[rows], usage.covariance[rows][:, rows], usage.sensitivity)
 
 

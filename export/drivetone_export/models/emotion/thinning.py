@@ -25,9 +25,9 @@ def thinned(larger: StreamNetwork, path_width: int, utterances: Sequence[Array])
     rows, matrix = torch.cat([own[:, ::_PATCH_STRIDE].clone() for own in patches], dim=1), reader.weight.flatten(1).T
     usage, size = Usage(rows.mean(dim=1), rows.cov(), torch.eye(reader.out_channels)), reader.weight[0, 0].numel()
     every_channel = torch.arange(len(matrix)).reshape(len(network.paths), -1, size)
-    channels, weights = pruned(matrix, usage, every_channel, path_width)
+    channels, weights, bias = pruned(matrix, reader.bias, usage, every_channel, path_width)
     state = network.state_dict()
-    state["blocks.0.conv.bias"] = reader.bias + usage.mean @ matrix - usage.mean[channels.flatten()] @ weights
+    state["blocks.0.conv.bias"] = bias
     state["blocks.0.conv.weight"] = weights.T.reshape(reader.out_channels, -1, *reader.kernel_size)
     for path, kept in enumerate(channels[..., 0] // size % every_channel.shape[1]):
         state |= {name: state[name][kept] for name in (f"paths.{path}.conv.weight", f"paths.{path}.conv.bias")}
