@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import Field
@@ -56,11 +57,11 @@ class DriveFiles:
 
     def config(self, settings: Config | None = None) -> Config:
         """The drive's own configuration; or `settings`, with the drive's microphones and playback if it has them."""
-        if not self.configs:
+        own = self._own_settings
+        if own is None:
             if settings is None:
                 raise DrivetoneError(f"{self.audio} has no {self.audio.stem}.yaml with its geometry; add one")
             return settings
-        own = read_config(self.configs[0], _DriveSettings)
         if settings:
             return settings.model_copy(update={"microphones": own.microphones, "playback": own.playback})
         return own
@@ -69,9 +70,13 @@ class DriveFiles:
         """Raises UncorrectedError for a draft. With `emotions`, a track with any other emotion is an error."""
         labels = self._corrected_labels(emotions)
         subfolder, in_subfolder, _ = self.name.partition("/")
-        named = read_config(self.configs[0], _DriveSettings).driver if self.configs else None
+        named = self._own_settings.driver if self._own_settings else None
         driver = named or (subfolder if in_subfolder else None)
         return Drive(self.name, self.audio, self.config(settings), labels, driver and _folded(driver))
+
+    @cached_property
+    def _own_settings(self) -> _DriveSettings | None:
+        return read_config(self.configs[0], _DriveSettings) if self.configs else None
 
     def _corrected_labels(self, emotions: Collection[str] | None) -> list[Label]:
         corrected, fault = {}, f"{self.audio} has no label track; draft one with `drivetone replay --labels`"
