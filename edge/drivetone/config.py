@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PrivateAttr, ValidationInfo, field_v
 from drivetone.dsp import SAMPLE_RATE_HZ
 from drivetone.errors import DrivetoneError
 from drivetone.features.binaural import MAX_DELAY_US, delay_us
-from drivetone.inference.bundle import SHIPPED_NAMES
+from drivetone.inference.bundle import SHIPPED_NAMES, Bundle, load_bundle
 from drivetone.schema import S, Settings, read_yaml, validate
 
 DEFAULT_ALERT_LABELS = ("angry",)
@@ -213,6 +213,7 @@ class Config(Settings):
     bundle: str = "default"
     runtime: Literal["onnx", "tflite"] = "onnx"
     onnx_providers: tuple[str, ...] = Field(("CPUExecutionProvider",), min_length=1)
+    verdict_threads: int = Field(1, ge=1, le=8)
     latency: Latency = Latency()
     emotion: Emotion = Emotion()
     alerts: Alerts = Alerts()
@@ -279,6 +280,10 @@ def _with_paths_from(file: Path, settings: S, prefix: str = "") -> S:
         elif isinstance(value, Settings) and (section := _with_paths_from(file, value, f"{prefix}{key}.")) != value:
             changes[key] = section
     return settings.model_copy(update=changes)
+
+
+def configured_bundle(config: Config) -> Bundle:
+    return load_bundle(config.bundle, config.runtime, config.onnx_providers, config.verdict_threads)
 
 
 def load_config(path: Path | str | None = None) -> Config:

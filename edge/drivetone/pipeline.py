@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drivetone.config import Config
+from drivetone.config import Config, configured_bundle
 from drivetone.dsp import HOPS_PER_STEP, SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.intake import Intake, columns
 from drivetone.emotion.alerts import AlertPolicy
@@ -26,7 +26,7 @@ from drivetone.health.treble import TrebleWatch
 from drivetone.identity.driver import Driver
 from drivetone.identity.matcher import DECIDING_UTTERANCES
 from drivetone.identity.roster import Namer, Naming
-from drivetone.inference.bundle import Bundle, load_bundle
+from drivetone.inference.bundle import Bundle
 from drivetone.separation.front_end import FrontEnd
 from drivetone.separation.trace import Trace
 from drivetone.separation.utterance import Utterance
@@ -70,7 +70,7 @@ class Pipeline:
         on_baseline: Callable[[Driver, str, SavedReference], None] | None = None,
     ) -> None:
         self.config = config = config or Config()
-        self.bundle = bundle = bundle or load_bundle(config.bundle, config.runtime, config.onnx_providers)
+        self.bundle = bundle = bundle or configured_bundle(config)
         self._speech, self._roster, self._on_utterance, self._on_baseline = speech, roster, on_utterance, on_baseline
         self._streams_speech = bool(speech and speech.live)
         self._delay_us = config.microphones.delay_us

@@ -11,9 +11,8 @@ from drivetone.bench.board import peak_memory_mb, private_memory_mb
 from drivetone.bench.load import drive_audio, loaded_pipeline
 from drivetone.bench.stages import stage_shares
 from drivetone.bench.timing import Timing, time_blocks
-from drivetone.config import Config
+from drivetone.config import Config, configured_bundle
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
-from drivetone.inference.bundle import load_bundle
 from drivetone.warm_up import warm_up
 
 BLOCK_S = STEP_SAMPLES / SAMPLE_RATE_HZ
@@ -35,7 +34,7 @@ def run_trial(config: Config, seconds: float) -> Trial:
 
 def _trial(config: Config, seconds: float, launched_s: float) -> Trial:
     rate_hz = config.input_rate_hz
-    bundle = load_bundle(config.bundle, config.runtime, config.onnx_providers)
+    bundle = configured_bundle(config)
     pipeline = loaded_pipeline(config, bundle)
     warm_up(bundle, config)
     start_up_s = time.monotonic() - launched_s

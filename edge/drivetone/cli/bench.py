@@ -10,9 +10,8 @@ from drivetone.bench.board import read_board
 from drivetone.bench.load import for_the_drive
 from drivetone.bench.table import table
 from drivetone.bench.trial import BLOCK_S, run_trial
-from drivetone.config import load_config
+from drivetone.config import configured_bundle, load_config
 from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import load_bundle
 from drivetone.warm_up import warm_up
 
 log = logging.getLogger(__name__)
@@ -27,7 +26,7 @@ def main(arguments: Namespace) -> int:
     seconds, config = arguments.seconds, for_the_drive(load_config(arguments.config))
     if not _SECONDS_RANGE[0] <= seconds <= _SECONDS_RANGE[1]:
         raise DrivetoneError(f"--seconds is {seconds:g}; give {_SECONDS_RANGE[0]} to {_SECONDS_RANGE[1]}")
-    bundle = load_bundle(config.bundle, config.runtime, config.onnx_providers)
+    bundle = configured_bundle(config)
     log.info("timing bundle %s on %g s of the synthetic drive, at %d Hz", config.bundle, seconds, config.input_rate_hz)
     warm_up(bundle, config)  # compiling is no part of a usual start
     usable = [

@@ -7,10 +7,9 @@ from typing import NoReturn
 
 from drivetone.cli.service import find_service, log_warnings
 from drivetone.cli.shell import run_command
-from drivetone.config import Config, load_config
+from drivetone.config import Config, configured_bundle, load_config
 from drivetone.control.protocol import Line
 from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import load_bundle
 from drivetone.memory_lock import keep_out_of_swap
 from drivetone.setup.calibration import SHORTEST_S, measure_driver
 from drivetone.setup.sample import LONGEST_S, live_sample, read_sample
@@ -25,7 +24,7 @@ def _prompt(seconds: float) -> str:
 
 def _measure(arguments: Namespace, config: Config) -> Line:
     """Here, with the answer that the service would give."""
-    bundle, seconds = load_bundle(config.bundle, config.runtime, config.onnx_providers), arguments.seconds
+    bundle, seconds = configured_bundle(config), arguments.seconds
     if not arguments.file and (risk := keep_out_of_swap()):
         log.warning("%s", risk)
     sample = read_sample(arguments.file) if arguments.file else live_sample(config, seconds, _prompt(seconds))

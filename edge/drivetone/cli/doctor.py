@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import NoReturn, ParamSpec, TypeVar
 
 from drivetone.cli.shell import run_command
-from drivetone.config import Config, load_config
+from drivetone.config import Config, configured_bundle, load_config
 from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import Bundle, load_bundle
+from drivetone.inference.bundle import Bundle
 from drivetone.setup import checks
 from drivetone.setup.checks import Finding
 from drivetone.setup.sample import Sample, record_sample
@@ -82,7 +82,7 @@ def _examine(arguments: Namespace) -> int:
     if config is None:
         return 1
     report.show("config", Finding(str(arguments.config or "the built-in defaults")))
-    bundle = report.attempt("bundle", load_bundle, config.bundle, config.runtime, config.onnx_providers)
+    bundle = report.attempt("bundle", configured_bundle, config)
     if bundle:
         report.show("bundle", Finding(f"{config.bundle} matches its checksums"))
         report.check(checks.runtime, config, bundle)

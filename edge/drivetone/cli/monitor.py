@@ -13,9 +13,8 @@ from rich.console import Console
 from rich.live import Live
 
 from drivetone.cli.shell import run_command
-from drivetone.config import load_config
+from drivetone.config import configured_bundle, load_config
 from drivetone.identity.roster import Roster
-from drivetone.inference.bundle import load_bundle
 from drivetone.memory_lock import keep_out_of_swap
 from drivetone.store.calibration import calibrated
 from drivetone.store.voiceprints import enrolled_drivers
@@ -61,7 +60,7 @@ def _monitor(arguments: Namespace) -> None:
     if config.state_dir or not arguments.file:  # as in replay
         config = calibrated(config)
     source = recorded(arguments.file) if arguments.file else None  # a bad path is refused before the wait
-    bundle = load_bundle(config.bundle, config.runtime, config.onnx_providers)
+    bundle = configured_bundle(config)
     roster = Roster(config, enrolled_drivers(config))
     warm_up(bundle, config, with_speech=False)
     if not source and (risk := keep_out_of_swap()):

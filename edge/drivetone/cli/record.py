@@ -12,10 +12,9 @@ from typing import NoReturn, TypeVar
 
 from drivetone.cli.service import find_service
 from drivetone.cli.shell import run_command
-from drivetone.config import load_config
+from drivetone.config import configured_bundle, load_config
 from drivetone.control.protocol import Audio
 from drivetone.errors import DrivetoneError
-from drivetone.inference.bundle import load_bundle
 from drivetone.memory_lock import keep_out_of_swap
 from drivetone.pipeline import Pipeline
 from drivetone.recording.files import DriveFiles, prepare_folder
@@ -64,7 +63,7 @@ def _take(arguments: Namespace) -> Take:
         return take._replace(items=_until_signal(take.items))
     config = calibrated(load_config(arguments.config))
     refuse_if_paused(config)
-    bundle = load_bundle(config.bundle, config.runtime, config.onnx_providers)
+    bundle = configured_bundle(config)
     warm_up(bundle, config, with_speech=False)
     source = live(config, _BUSY_HINT)
     pipeline = Pipeline(config, source.sample_rate_hz, bundle)

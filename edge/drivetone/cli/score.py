@@ -59,7 +59,7 @@ def main(arguments: Namespace) -> int:
     left_out: dict[str, DrivetoneError] = {}
 
     def bundle_for(config: Config) -> Bundle:
-        return opened(arguments.bundle or config.bundle, config.runtime, config.onnx_providers)
+        return opened(arguments.bundle or config.bundle, config.runtime, config.onnx_providers, config.verdict_threads)
 
     if arguments.bundle or settings:  # so that a fault in it is told once
         bundle_for(settings or Config())

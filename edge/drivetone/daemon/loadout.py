@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from drivetone.config import Config
+from drivetone.config import Config, configured_bundle
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import SHIPPED_NAMES, Bundle, bundle_folder, load_bundle, read_manifest
 from drivetone.inference.manifest import MANIFEST_NAME
@@ -28,7 +28,7 @@ class Loadout:
 
     @classmethod
     def load(cls, config: Config) -> "Loadout":
-        bundle = load_bundle(config.bundle, config.runtime, config.onnx_providers)
+        bundle = configured_bundle(config)
         name, digest = bundle.manifest.name, sha256(bundle.folder / MANIFEST_NAME)
         if name in SHIPPED_NAMES and digest != sha256(bundle_folder(name) / MANIFEST_NAME):
             name = f"custom-{digest[:8]}"  # an export is named after its folder, which is often default

@@ -57,13 +57,18 @@ def checked_file(folder: Path, manifest: Manifest, name: str) -> Path:
     return NetworkFolder(folder, manifest.sha256).checked_file(name)
 
 
-def load_bundle(name: str, runtime: str = "onnx", onnx_providers: Sequence[str] = CPU) -> Bundle:
+def load_bundle(
+    name: str, runtime: str = "onnx", onnx_providers: Sequence[str] = CPU, verdict_threads: int = 1
+) -> Bundle:
     """`name` is `default`, `lite` or a folder."""
     folder = bundle_folder(name)
     manifest = read_manifest(folder)
     roles = sorted({"mask", *manifest.provisional.weights, *manifest.final.weights})
     files = NetworkFolder(folder, manifest.sha256)
-    networks = {role: files.open(role, runtime, onnx_providers) for role in roles}
+    # The others' products are too small to gain from more threads.
+    networks = {
+        role: files.open(role, runtime, onnx_providers, verdict_threads if role == "verdict" else 1) for role in roles
+    }
     if manifest.format_version == 1:
         networks = {role: Upgraded(role, network) for role, network in networks.items()}
     return Bundle(folder, manifest, networks)

@@ -32,10 +32,10 @@ def suits_xnnpack(verdict: Path) -> bool:
 
 
 class LiteRtNetwork:
-    def __init__(self, path: Path, xnnpack: bool = True) -> None:
+    def __init__(self, path: Path, xnnpack: bool = True, threads: int = 1) -> None:
         module = _interpreter_module()
         kernels = module.OpResolverType.AUTO if xnnpack else module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        self._interpreter = module.Interpreter(str(path), num_threads=1, experimental_op_resolver_type=kernels)
+        self._interpreter = module.Interpreter(str(path), num_threads=threads, experimental_op_resolver_type=kernels)
         self._inputs = [item["index"] for item in self._interpreter.get_input_details()]
         self._outputs = [item["index"] for item in self._interpreter.get_output_details()]
         self._shapes: list[tuple[int, ...]] = []

@@ -39,18 +39,18 @@ class NetworkFolder:
             raise DrivetoneError(f"cannot read {path}: {error.strerror}; {MEND}") from error
         return path
 
-    def open(self, role: str, runtime: str = "onnx", onnx_providers: Sequence[str] = CPU) -> Network:
-        return open_network(role, self.checked_file(f"{role}.{runtime}"), onnx_providers)
+    def open(self, role: str, runtime: str = "onnx", onnx_providers: Sequence[str] = CPU, threads: int = 1) -> Network:
+        return open_network(role, self.checked_file(f"{role}.{runtime}"), onnx_providers, threads)
 
 
-def open_network(role: str, path: Path, onnx_providers: Sequence[str] = CPU) -> Network:
+def open_network(role: str, path: Path, onnx_providers: Sequence[str] = CPU, threads: int = 1) -> Network:
     """On the runtime that the file's suffix names. The other is never imported."""
     if path.suffix == ".tflite":
         from drivetone.inference.litert import LiteRtNetwork, LiteRtRecurrence, suits_xnnpack
 
         if role == "mask":
             return LiteRtRecurrence(path)
-        return LiteRtNetwork(path, xnnpack=role != "verdict" or suits_xnnpack(path))
+        return LiteRtNetwork(path, xnnpack=role != "verdict" or suits_xnnpack(path), threads=threads)
     from drivetone.inference.onnx import OnnxNetwork
 
-    return OnnxNetwork(path, onnx_providers)
+    return OnnxNetwork(path, onnx_providers, threads)

@@ -9,7 +9,7 @@ from drivetone.inference.offline_cores import check_onnx_runtime_survives
 
 
 class OnnxNetwork:
-    def __init__(self, path: Path, providers: Sequence[str] = ("CPUExecutionProvider",)) -> None:
+    def __init__(self, path: Path, providers: Sequence[str] = ("CPUExecutionProvider",), threads: int = 1) -> None:
         check_onnx_runtime_survives(path)
         import onnxruntime  # only now, as the import itself can abort
 
@@ -17,7 +17,8 @@ class OnnxNetwork:
         if missing := [name for name in providers if name not in available]:
             raise DrivetoneError(f"this ONNX Runtime has no {missing[0]}; set onnx_providers from {available}")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # its pool's threads would spin
+        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # or they would spin between utterances
         options.enable_mem_pattern = False  # a plan per input length would grow for ever
         options.enable_cpu_mem_arena = False
         options.log_severity_level = 3

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from drivetone.config import Config
+from drivetone.config import Config, configured_bundle
 from drivetone.current_state import CurrentState
 from drivetone.errors import DrivetoneError
 from drivetone.events import EmotionEvent, Event, HealthEvent
 from drivetone.identity.driver import Driver
 from drivetone.identity.embedder import Embedder
 from drivetone.identity.matcher import Embedded, voiceprint
-from drivetone.inference.bundle import Bundle, load_bundle
+from drivetone.inference.bundle import Bundle
 from drivetone.pipeline import Pipeline
 from drivetone.separation.utterance import Utterance
 from drivetone.setup.sample import Sample
@@ -44,7 +44,7 @@ def _seat_fault(events: list[Event]) -> HealthEvent | None:
 
 
 def enrolled(name: str, samples: Iterable[Sample], config: Config, bundle: Bundle | None = None) -> Enrolment:
-    bundle = bundle or load_bundle(config.bundle, config.runtime, config.onnx_providers)
+    bundle = bundle or configured_bundle(config)
     embedder = Embedder(config.identity.model, config.runtime)
     utterances: list[Utterance] = []
     warnings: list[str] = []
