@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from drivetone.inference.manifest import FrontEndSettings
 from drivetone.schema import Settings, read_yaml, validate
@@ -29,6 +29,7 @@ class Schedule(Settings):
     weight_decay: float = Field(0.05, ge=0)
     hide_patches: bool = True  # SpecAugment, for the emotion networks
     muon: bool = False  # the Muon optimiser for convolutions, in place of AdamW
+    scaled: bool = False  # the rate is a share of each matrix's own size, and Muon also takes dense layers
     initial: Path | None = None  # a bundle below the data folder, whose network gives the first weights
     dropout: float = Field(0.2, ge=0, lt=1)  # before an emotion network's head
 
@@ -50,6 +51,33 @@ class EncoderSchedule(Schedule):
         if self.published_share and not self.initial:
             raise ValueError("published_share moves the weights of 'initial'; give that, or take it out")
         return self
+
+
+class TeacherSchedule(EncoderSchedule):
+    pooled_layers: tuple[NonNegativeInt, ...] = ()  # the outputs after so many layers; else after each
+
+    @model_validator(mode="after")
+    def _has_those_layers(self) -> "TeacherSchedule":
+        if self.pooled_layers and (self.initial or max(self.pooled_layers) != self.layers):
+            raise ValueError("pooled_layers must go up to 'layers', and cannot go with 'initial'")
+        return self
+
+
+class ImitationSchedule(Schedule):
+    epochs: int = Field(ge=1)  # each goes through every rendering
+    muon: bool = True
+    scaled: bool = True
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+
+class Imitation(Settings):
+    """The emotion networks, once shrunk, learn to give the teacher's view of every rendered utterance."""
+
+    stream: ImitationSchedule
+    verdict: ImitationSchedule
+    published_share: float = Field(0, ge=0, le=1)  # how far the trained teacher is moved back to its published weights
+    penalty: float = Field(10, gt=0)  # of the teacher's head
+    axes: int = Field(384, ge=1)  # of its features, imitated besides that head's outputs
 
 
 class Shape(Settings):
@@ -100,11 +128,12 @@ class Recipe(Settings):
     targets: Targets = Targets()
     thresholds: Thresholds = Thresholds()
     mask: MaskSchedule | None = None
-    teacher: EncoderSchedule | None = None
+    teacher: TeacherSchedule | None = None
     stream: Schedule
     verdict: EncoderSchedule | None = None
     shrunk: Shape | None = None
     path_width: int | None = Field(None, ge=1)  # the channels kept in each of the stream network's four paths
+    imitation: Imitation | None = None
     distilled: Schedule | None = None  # more epochs for the stream network, taught by the verdict network
     lite: Schedule | None = None  # yet more of them, for the bundle in which the stream network stands alone
 
@@ -120,6 +149,8 @@ class Recipe(Settings):
             raise ValueError("give either 'mask', to train one, or 'start_from', to keep a bundle's")
         if (self.distilled or self.lite) and not (self.verdict and self.verdict.epochs):
             raise ValueError("'distilled' and 'lite' learn from 'verdict'; give that some epochs, or take them out")
+        if self.imitation and (self.start_from or not self.teacher):
+            raise ValueError("'imitation' needs a 'teacher', and no 'start_from', whose heads it would spoil")
         if self.shrunk and (self.start_from or not self.verdict):
             raise ValueError("'shrunk' needs a 'verdict', and no 'start_from'")
         if len({corpus.name for corpus in self.corpora}) < len(self.corpora):

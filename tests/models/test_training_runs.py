@@ -104,11 +104,13 @@ def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_pat
 def test_every_stage_trains_from_nothing(own_data, tmp_path):
     schedule = {"epochs": 1, "learning_rate": 1e-4, "batch_size": 8}
     encoder = schedule | {"pretrained": "openai/whisper-tiny", "layers": 3}
+    imitating = {"epochs": 1, "learning_rate": 0.01, "head_rate_factor": 0.005}
     recipe = write_recipe(
         tmp_path,
         mask={"scenes": 12, "epochs": 10, "learning_rate": 3e-3, "batch_size": 4},
         front_end={"endpoints": {"start_probability": 0.4, "sure_probability": 0.4}},
-        teacher=encoder,
+        teacher=encoder | {"pooled_layers": [1, 3]},
+        imitation={"published_share": 0.5, "axes": 4, "stream": imitating, "verdict": imitating},
         verdict=encoder,
         shrunk={"million_multiply_adds": 90, "first_width": 96, "utterances": 60},
         path_width=8,
@@ -120,6 +122,7 @@ def test_every_stage_trains_from_nothing(own_data, tmp_path):
     assert done.returncode == 0, done.stderr
     losses = [float(line.rpartition(" ")[2]) for line in done.stderr.splitlines() if "mask epoch" in line]
     assert losses[-1] < 0.7 * losses[0]
+    assert all(f"{name}-imitation epoch 1" in done.stderr for name in ("stream", "verdict", "lite"))
     assert set(load_bundle(str(tmp_path / "out/default")).networks) == {"mask", "stream", "verdict"}
     assert set(load_bundle(str(tmp_path / "out/lite"), "tflite").networks) == {"mask", "stream"}
 
@@ -260,6 +263,8 @@ def test_targets_blend_votes_and_hide_the_labels_that_a_corpus_lacks(dev_library
         ({}, "either 'mask'"),
         ({"start_from": "default", "verdict": {"epochs": 0, "published_share": 0.5}}, "moves the weights of 'initial'"),
         ({"start_from": "lite", "shrunk": {"million_multiply_adds": 90}}, "needs a 'verdict'"),
+        ({"start_from": "lite", "imitation": {"stream": {"epochs": 1}, "verdict": {"epochs": 1}}}, "needs a 'teacher'"),
+        ({"start_from": "lite", "teacher": {"epochs": 1, "pooled_layers": [2, 7]}}, "must go up to 'layers'"),
         ({"start_from": "lite", "rendering": 3}, "did you mean 'renderings'"),
     ],
 )

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +53,18 @@ def test_one_config_key_switches_the_runtime_and_keeps_the_events(demo_config, d
     assert sum(ours.label != theirs.label for ours, theirs in zip(tflite, onnx, strict=True)) <= 1
     for ours, theirs in zip(tflite, onnx, strict=True):
         assert ours.scores == pytest.approx(theirs.scores, abs=0.05)
+
+
+@pytest.mark.parametrize("runtime", ["onnx", "tflite"])
+def test_more_threads_for_the_verdict_are_started_and_change_no_event(demo_config, demo_audio, runtime):
+    def heard(count):
+        before = set(Path("/proc/self/task").iterdir())
+        pipeline = Pipeline(demo_config.model_copy(update={"runtime": runtime, "verdict_threads": count}))
+        return pipeline.process(demo_audio), len(set(Path("/proc/self/task").iterdir()) - before)
+
+    (alone, _), (together, started) = heard(1), heard(3)
+    assert started == 2
+    assert together == alone
 
 
 def test_threads_may_share_a_tflite_network():

@@ -18,13 +18,17 @@ _MEAN_POWER = 0.01  # where speech recorded at a usual level puts it
 _FLOOR_POWER = 1e-7
 
 
+def mel_edges_hz(band_count: int) -> Array:
+    """Slaney's scale: linear below 1 kHz and logarithmic above. All but the outer two are the bands' centres."""
+    log_step = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(BIN_HZ[-1] / 1000) / log_step, band_count + 2)
+    return np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
+
+
 @cache
 def mel_weights() -> Array:
-    """Slaney's equal-area triangles, (bins, MEL_COUNT): linear below 1 kHz and logarithmic above."""
-    log_step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(BIN_HZ[-1] / 1000) / log_step, MEL_COUNT + 2)
-    edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
-    corners = sliding_window_view(edges_hz, 3)
+    """Equal-area triangles, (bins, MEL_COUNT)."""
+    corners = sliding_window_view(mel_edges_hz(MEL_COUNT), 3)
     triangles = [np.interp(BIN_HZ, hz, [0, 2 / (hz[2] - hz[0]), 0]) for hz in corners]
     return np.stack(triangles, axis=1).astype(np.float32)
 

@@ -16,6 +16,7 @@ from drivetone.inference.onnx import OnnxNetwork
 from drivetone_export.models.emotion.examples import Lessons, lessons_of
 from drivetone_export.models.emotion.head import Head, fit_head, probes
 from drivetone_export.models.emotion.hearing import Heard, rendering
+from drivetone_export.models.emotion.imitation import imitate
 from drivetone_export.models.emotion.shipped import shipped_head
 from drivetone_export.models.emotion.shrinking import shrunk
 from drivetone_export.models.emotion.stream import StreamNetwork
@@ -71,8 +72,7 @@ def _fitted_head(run: Run, name: str, role: Role, encoder: Path, blocks: int) ->
         lessons.append(lessons_of(heard, run.library("train"), soft=True))
     prior = shipped_head(bundle_folder(recipe.start_from), role, recipe.labels) if recipe.start_from else None
     penalty = recipe.head.verdict_penalty if role == "verdict" else recipe.head.stream_penalty
-    joined = Lessons(*map(np.concatenate, zip(*lessons, strict=True)))
-    return fit_head(np.concatenate(features), joined, penalty, prior, blocks)
+    return fit_head(np.concatenate(features), Lessons.joined(lessons), penalty, prior, blocks)
 
 
 def _thinned_stream(run: Run, network: StreamNetwork, path_width: int, heard: list[Heard]) -> StreamNetwork:
@@ -105,6 +105,8 @@ def exported_network(run: Run, role: Role, lite: bool = False) -> Path:
         network.head = nn.Identity()
         if role == "verdict" and run.recipe.shrunk:
             network = _shrunk_verdict(run, network, run.recipe.shrunk, heard)
+        if run.recipe.imitation:
+            imitate(run, name, role, network, run.recipe.imitation)
         if not encoder.exists():
             _quantise(network, role, examples, encoder)
         weights, bias = map(torch.from_numpy, _fitted_head(run, name, role, encoder, network.statistic_count))

@@ -39,6 +39,10 @@ class Lessons(NamedTuple):
     sessions: Array
     speakers: Array
 
+    @classmethod
+    def joined(cls, parts: Sequence["Lessons"]) -> "Lessons":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     @property
     def is_spoken(self) -> Array:
         return self.targets.sum(axis=1) > 0

@@ -65,7 +65,7 @@ def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | No
     targets = _TARGET_LOGIT * np.concatenate([lessons.targets[chosen] for _, chosen, _ in groups])
     shares = np.concatenate([share * _normalised(lessons.weights[chosen]) for _, chosen, share in groups])
     emphasis = _emphasis(rows, targets, shares, blocks)
-    change = _ridge(rows * emphasis, targets - rows @ weights[:, :count], shares, penalty)
+    change = ridge(rows * emphasis, targets - rows @ weights[:, :count], shares, penalty)
     weights[:, :count] += emphasis[:, None] * change
     bias[:count] = 0
     for column, is_so in enumerate(lessons.manners.T > 0, start=count):
@@ -118,7 +118,8 @@ def _emphasis(rows: Array, targets: Array, shares: Array, blocks: int) -> Array:
     return np.repeat(strengths / np.sqrt(np.mean(strengths**2)), len(covariances) // blocks)
 
 
-def _ridge(rows: Array, targets: Array, shares: Array, penalty: float) -> Array:
+def ridge(rows: Array, targets: Array, shares: Array, penalty: float) -> Array:
+    """The weights of a fit that has a free bias. Each row's squared error counts by its share."""
     root, mean = np.sqrt(shares, dtype=np.float32)[:, None], _normalised(shares).astype(np.float32)
     rows = (rows - mean @ rows) * root
     return _solved(rows, rows.T @ ((targets - mean @ targets) * root), penalty)

@@ -60,7 +60,7 @@ def _train(run: Run, name: str, role: Role, network: nn.Module, teacher: str | N
     load_trained(run, name, network)
 
 
-def _move_towards_published(network: VerdictNetwork, schedule: EncoderSchedule) -> None:
+def _move_towards_published(network: VerdictNetwork, schedule: EncoderSchedule, share: float) -> None:
     """Fine-tuning forgets what carries over to other languages. A blend has more of both (Wortsman et al. 2022)."""
     published = published_weights(schedule.pretrained, schedule.layers)
     state = network.state_dict()
@@ -69,7 +69,7 @@ def _move_towards_published(network: VerdictNetwork, schedule: EncoderSchedule) 
             continue
         if name not in state or state[name].shape != weight.shape:
             raise DrivetoneError(f"{schedule.initial} has not the shape of {schedule.pretrained}; drop published_share")
-        state[name].lerp_(weight, schedule.published_share)
+        state[name].lerp_(weight.to(state[name].device), share)
 
 
 def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
@@ -79,12 +79,13 @@ def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
     if schedule.initial:
         network = shipped_verdict(run.data / schedule.initial, output_count, schedule.layers, schedule.halved_before)
         if schedule.published_share:
-            _move_towards_published(network, schedule)
+            _move_towards_published(network, schedule, schedule.published_share)
     elif recipe.start_from and name == "verdict":
         network = shipped_verdict(bundle_folder(recipe.start_from), output_count)
     else:
         weights = published_weights(schedule.pretrained, schedule.layers)
-        network = VerdictNetwork(len(weights["first.bias"]), schedule.layers, schedule.halved_before, output_count)
+        width, pooled_layers = len(weights["first.bias"]), getattr(schedule, "pooled_layers", ())
+        network = VerdictNetwork(width, schedule.layers, schedule.halved_before, output_count, pooled_layers)
         network.load_state_dict(weights, strict=False)
     if schedule.frozen_layers:
         for part in (network.first, network.second, *network.layers[: schedule.frozen_layers]):
@@ -92,6 +93,15 @@ def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
     network.head.bias.data[-2:] = _RARE
     _train(run, name, "verdict", network, "teacher" if recipe.teacher and name == "verdict" else None)
     return network.eval()
+
+
+def trained_teacher(run: Run, published_share: float) -> VerdictNetwork:
+    """Moved that far back to its published weights, and with no standardisation."""
+    assert run.recipe.teacher
+    network = _trained_encoder(run, "teacher")
+    if published_share:
+        _move_towards_published(network, run.recipe.teacher, published_share)
+    return network.fold_norms()
 
 
 def trained_verdict(run: Run) -> VerdictNetwork:

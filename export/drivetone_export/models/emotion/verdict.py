@@ -1,5 +1,7 @@
 """The verdict network: the first layers of Whisper's encoder, with every one's output pooled over the utterance."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,11 +15,20 @@ class VerdictNetwork(WhisperEncoder):
     """Log-mel (batch, frames, 80) to (batch, outputs).
 
     Pairs of frames are averaged before each layer in `halved_before`, which halves the cost of all that follows.
+    With `pooled_layers`, only the outputs after so many layers are pooled.
     """
 
-    def __init__(self, width: int, layer_count: int, halved_before: tuple[int, ...], output_count: int) -> None:
+    def __init__(
+        self,
+        width: int,
+        layer_count: int,
+        halved_before: tuple[int, ...],
+        output_count: int,
+        pooled_layers: Collection[int] = (),
+    ) -> None:
         super().__init__(width, layer_count)
-        self.statistic_count = 2 * (layer_count + 1)  # blocks of `width` features
+        self._pooled_layers = set(pooled_layers or range(layer_count + 1))
+        self.statistic_count = 2 * len(self._pooled_layers)  # blocks of `width` features
         self.halved_before = halved_before
         pooled_width = width * self.statistic_count
         self.standardise: nn.Module = nn.BatchNorm1d(pooled_width, affine=False, momentum=0.03)
@@ -28,13 +39,14 @@ class VerdictNetwork(WhisperEncoder):
         """`valid` (batch, frames) marks the frames that are not padding."""
         x = self.convolved(mel)[1]
         valid = None if valid is None else valid[:, ::2]
-        statistics = [_statistics(x, valid)]
+        statistics = [_statistics(x, valid)] if 0 in self._pooled_layers else []
         x = x + self.positions[: x.shape[1]]
         for index, layer in enumerate(self.layers):
             if index in self.halved_before:
                 x, valid = halved(x), None if valid is None else valid[:, 1::2]
             x = layer(x, valid)
-            statistics.append(_statistics(x, valid))
+            if index + 1 in self._pooled_layers:
+                statistics.append(_statistics(x, valid))
         return self.standardise(torch.cat(statistics, dim=1))
 
     def forward(self, mel: Tensor) -> Tensor:

@@ -1,12 +1,13 @@
 """Whisper's encoder (Radford et al. 2022) as an utterance classifier: any length, no 30 s padding."""
 
+import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from drivetone.features.mel import MEL_COUNT
+from drivetone.features.mel import MEL_COUNT, mel_edges_hz
 
 HEAD_WIDTH = 64
 _MAX_POSITIONS = 400  # 8 s
@@ -105,11 +106,19 @@ def _neighbours(x: Tensor, stride: int) -> Tensor:
     return torch.cat([x[:, :-2:stride], x[:, 1:-1:stride], x[:, 2::stride]], dim=2)
 
 
+def for_our_bands(kernel: Tensor) -> Tensor:
+    """A first convolution, (outputs, bands, taps), that interpolates its own bands. Whisper large-v3 has 128."""
+    ours_hz, theirs_hz = (mel_edges_hz(count)[1:-1] for count in (MEL_COUNT, kernel.shape[1]))
+    shares = np.array([np.interp(theirs_hz, ours_hz, band) for band in np.eye(MEL_COUNT)], np.float32)
+    return torch.from_numpy(shares) @ kernel
+
+
 def published_weights(name: str, layer_count: int) -> dict[str, Tensor]:
     """The first layers of a Whisper model on the Hugging Face hub. `name` may end in @REVISION."""
     repository, _, revision = name.partition("@")
     published = load_file(hf_hub_download(repository, "model.safetensors", revision=revision or None))
     source = {key.removeprefix("model.encoder."): value.float() for key, value in published.items()}
+    source["conv1.weight"] = for_our_bands(source["conv1.weight"])
     width = len(source["conv1.bias"])
     state = {"positions": source["embed_positions.weight"][:_MAX_POSITIONS]}
 
