@@ -9,7 +9,7 @@ microphones:
   spacing_m: 0.058
   driver_azimuth_deg: -30
 
-bundle: lite  # leaves more of this slower board to other work; try default with `drivetone bench`
+verdict_threads: 3  # one would be late for long utterances; if `drivetone bench` still is, add `bundle: lite`
 
 mqtt:
   host: 127.0.0.1

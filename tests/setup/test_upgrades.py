@@ -188,14 +188,14 @@ def test_an_upgrade_that_does_not_stay_up_is_rolled_back_with_its_configuration(
 
 def test_a_profile_that_does_not_start_is_taken_back(board):
     before = board.service(), board.release("previous")
-    done = board.script("--from", board.folder / "new", "--profile", "pi4-hat-right", broken="bundle: lite")
+    done = board.script("--from", board.folder / "new", "--profile", "pi4-hat-right", broken="verdict_threads")
     assert done.returncode == 1 and (board.service(), board.release("previous")) == before
 
 
 def test_a_failed_release_is_removed_and_costs_neither_good_one(board, repository):
     before = board.service(), board.release("previous"), set(board.prefix.iterdir())
     wheels = write_release(board.folder / "bad", "1.1", repository)
-    done = board.script("--from", wheels, "--profile", "pi4-hat-right", broken="bundle: lite")
+    done = board.script("--from", wheels, "--profile", "pi4-hat-right", broken="verdict_threads")
     assert done.returncode == 1 and "rolled back" in done.stderr
     assert (board.service(), board.release("previous"), set(board.prefix.iterdir())) == before
 
