@@ -71,7 +71,7 @@ class ImitationSchedule(Schedule):
 
 
 class Imitation(Settings):
-    """The emotion networks, once shrunk, learn to give the teacher's view of every rendered utterance."""
+    """`default`'s emotion networks, once shrunk, learn to give the teacher's view of every rendered utterance."""
 
     stream: ImitationSchedule
     verdict: ImitationSchedule

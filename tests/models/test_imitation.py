@@ -65,7 +65,7 @@ def test_a_students_encoder_learns_to_show_what_the_teacher_says(monkeypatch, tm
     network = VerdictNetwork(64, 0, (), 1).fold_norms()
     network.head, before = torch.nn.Identity(), unseen_error(network)
     schedule = {"epochs": 8, "learning_rate": 0.3, "head_rate_factor": 0.01}
-    imitation.imitate(run, "verdict", "verdict", network, Imitation(stream=schedule, verdict=schedule))
+    imitation.imitate(run, "verdict", network, Imitation(stream=schedule, verdict=schedule))
     assert unseen_error(network) < before / 3
 
 

@@ -122,7 +122,7 @@ def test_every_stage_trains_from_nothing(own_data, tmp_path):
     assert done.returncode == 0, done.stderr
     losses = [float(line.rpartition(" ")[2]) for line in done.stderr.splitlines() if "mask epoch" in line]
     assert losses[-1] < 0.7 * losses[0]
-    assert all(f"{name}-imitation epoch 1" in done.stderr for name in ("stream", "verdict", "lite"))
+    assert {path.stem for path in tmp_path.glob("run/*-imitation.pt")} == {"stream-imitation", "verdict-imitation"}
     assert set(load_bundle(str(tmp_path / "out/default")).networks) == {"mask", "stream", "verdict"}
     assert set(load_bundle(str(tmp_path / "out/lite"), "tflite").networks) == {"mask", "stream"}
 

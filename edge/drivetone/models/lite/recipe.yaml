@@ -65,7 +65,7 @@ corpora:
   repeats: 1.0
   weight: 1.0
 cabins: 2500
-renderings: 38
+renderings: 2
 dev_renderings: 3
 front_end:
   mask_floor: 0.04
@@ -100,29 +100,9 @@ mask:
   weight_decay: 0.1
   hide_patches: true
   muon: false
-  scaled: false
   initial: 0.4.0/lite
   dropout: 0.2
   scenes: 2400
-teacher:
-  epochs: 3
-  learning_rate: 4.0e-05
-  head_rate_factor: 1.0
-  batch_size: 64
-  weight_decay: 0.01
-  hide_patches: true
-  muon: false
-  scaled: false
-  dropout: 0.2
-  pretrained: openai/whisper-large-v3-turbo@41f01f3fe87f28c78e2fbf8b568835947dd65ed9
-  layers: 20
-  published_share: 0.0
-  frozen_layers: 4
-  halved_before: []
-  pooled_layers:
-  - 6
-  - 16
-  - 20
 stream:
   epochs: 0
   learning_rate: 0.0001
@@ -131,7 +111,6 @@ stream:
   weight_decay: 0.05
   hide_patches: true
   muon: false
-  scaled: false
   initial: 0.4.0/lite
   dropout: 0.2
 verdict:
@@ -142,7 +121,6 @@ verdict:
   weight_decay: 0.05
   hide_patches: true
   muon: false
-  scaled: false
   initial: 0.3.0/default
   dropout: 0.2
   pretrained: openai/whisper-base@e37978b90ca9030d5170a5c07aadb050351a65bb
@@ -156,27 +134,3 @@ shrunk:
   first_width: 192
   utterances: 1600
 path_width: 12
-imitation:
-  stream:
-    epochs: 11
-    learning_rate: 0.05
-    head_rate_factor: 0.0006
-    batch_size: 256
-    weight_decay: 0.2
-    hide_patches: true
-    muon: true
-    scaled: true
-    dropout: 0.1
-  verdict:
-    epochs: 13
-    learning_rate: 0.006
-    head_rate_factor: 0.005
-    batch_size: 256
-    weight_decay: 0.0
-    hide_patches: true
-    muon: true
-    scaled: true
-    dropout: 0.1
-  published_share: 0.4
-  penalty: 10.0
-  axes: 384

@@ -94,7 +94,7 @@ def _shrunk_verdict(run: Run, network: VerdictNetwork, shape: Shape, heard: list
 
 def exported_network(run: Run, role: Role, lite: bool = False) -> Path:
     """The quantised network in the run's folder, beside its float form, trained first if need be."""
-    name = "lite" if lite and run.recipe.lite else role
+    name = "lite" if lite and (run.recipe.lite or run.recipe.imitation) else role
     result, encoder = run.folder / f"{name}.onnx", run.folder / f"{name}-encoder.onnx"
     if not result.exists():
         network = _TRAINERS[name](run).cpu().fold_norms()
@@ -105,8 +105,8 @@ def exported_network(run: Run, role: Role, lite: bool = False) -> Path:
         network.head = nn.Identity()
         if role == "verdict" and run.recipe.shrunk:
             network = _shrunk_verdict(run, network, run.recipe.shrunk, heard)
-        if run.recipe.imitation:
-            imitate(run, name, role, network, run.recipe.imitation)
+        if run.recipe.imitation and name != "lite":  # with no verdict beside it, an imitator takes laughs for anger
+            imitate(run, role, network, run.recipe.imitation)
         if not encoder.exists():
             _quantise(network, role, examples, encoder)
         weights, bias = map(torch.from_numpy, _fitted_head(run, name, role, encoder, network.statistic_count))

@@ -46,10 +46,10 @@ class _Student(nn.Module):
         return self.head(functional.dropout(standard, self._dropout, self.training))
 
 
-def imitate(run: Run, name: str, role: Role, network: nn.Module, settings: Imitation) -> None:
+def imitate(run: Run, role: Role, network: nn.Module, settings: Imitation) -> None:
     """Train `network`, which has no head, in place. An epoch goes through every rendering."""
     schedule: Schedule = getattr(settings, role)
-    count, targets, result = run.recipe.renderings, teaching(run, settings), run.folder / f"{name}-imitation.pt"
+    count, targets, result = run.recipe.renderings, teaching(run, settings), run.folder / f"{role}-imitation.pt"
 
     @lru_cache(count + 1 if DEVICE.type == "cuda" else 1)
     def taught(split: str, number: int) -> tuple[Examples, Tensor]:
@@ -61,7 +61,7 @@ def imitate(run: Run, name: str, role: Role, network: nn.Module, settings: Imita
         return [(split, number, own) for own in rows.tensor_split(max(1, len(rows) // schedule.batch_size))]
 
     def batches(epoch: int) -> list[tuple[str, int, Tensor]]:
-        rng = run.rng("imitation", name, epoch)
+        rng = run.rng("imitation", role, epoch)
         return [piece for number in rng.permutation(count).tolist() for piece in pieces("train", number, rng)]
 
     def loss(student: nn.Module, batch: tuple[str, int, Tensor]) -> Tensor:
