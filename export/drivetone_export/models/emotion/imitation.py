@@ -3,7 +3,7 @@
 Labels would teach it three acted corpora. The teacher's view also holds what carries over to other languages.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -56,8 +56,12 @@ def imitate(run: Run, role: Role, network: nn.Module, settings: Imitation) -> No
         heard = rendering(run, split, number, [role])
         return Examples(heard, role, run.library(split), soft=False), targets(split, number)
 
+    @cache
+    def utterance_count(split: str, number: int) -> int:
+        return len(targets(split, number))
+
     def pieces(split: str, number: int, rng: np.random.Generator) -> list[tuple[str, int, Tensor]]:
-        rows = torch.from_numpy(rng.permutation(len(targets(split, number)))).to(DEVICE)
+        rows = torch.from_numpy(rng.permutation(utterance_count(split, number))).to(DEVICE)
         return [(split, number, own) for own in rows.tensor_split(max(1, len(rows) // schedule.batch_size))]
 
     def batches(epoch: int) -> list[tuple[str, int, Tensor]]:
