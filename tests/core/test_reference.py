@@ -113,6 +113,12 @@ def test_an_angry_voice_that_is_a_little_unlike_its_owners_is_still_believed(man
     assert strained.anger_in("angry", 0.5) == pytest.approx(0.5, abs=0.01)
 
 
+def test_first_words_that_sound_afraid_rather_than_angry_are_judged_by_the_drivers_own_voice_alone(manifest):
+    driver = Driver(manifest)
+    driver.offset = driver.shifts["fear"] + 0.3 * driver.shifts["angry"]
+    assert driver.say(2, steady=True).evidence() < 1
+
+
 def test_an_outburst_from_the_first_word_stays_evidence_until_a_baseline_is_settled(manifest):
     first, fourth = (Driver(manifest).say(count, "angry", 0.7).evidence("angry", 0.7) for count in (0, 3))
     assert fourth >= first > 1.6

@@ -39,7 +39,7 @@ class Departure(NamedTuple):
     logits: Array  # less this driver's usual ones
     spreads: Array  # how far each strays in their ordinary speech, with the doubt about that
     noise_rise_db: float
-    from_others: "Departure | None" = None  # in a driver's first utterances: the same, from anyone's calm speech
+    from_others: "Departure | None" = None  # if a driver's first words sound angry: from anyone's calm speech
 
 
 class SavedReference(NamedTuple):
@@ -83,7 +83,8 @@ class Reference:
         logits = (reading.logits - likeness * self._offsets[0]) * np.interp(likeness, (0, 1), (_FOREIGN_SHARE, 1))
         spreads = self._spreads * np.sqrt(1 + _EARLY_DOUBT / (len(self._memory) + self._prior_utterances + 0.5))
         departure = Departure(logits, spreads, reading.noise_db - self._noise_db if self._memory else 0)
-        if len(self._memory) >= _EARLY_UTTERANCES or self._prior_utterances:
+        is_young = len(self._memory) < _EARLY_UTTERANCES and not self._prior_utterances
+        if not (is_young and self._sounds_angry(reading.logits)):
             return departure
         # So young a baseline takes in much of an outburst from the first word.
         return departure._replace(
