@@ -60,6 +60,7 @@ def train(arguments: Namespace) -> None:
     run = _emotion_run(arguments)
     if run.recipe.verdict:
         exported_network(run, "verdict")
+        exported_network(run, "stream")
     exported_network(run, "stream", lite=True)
 
 
