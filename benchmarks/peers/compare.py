@@ -9,10 +9,11 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 # Before NumPy loads, so that its threads are pinned too. The systems' processes inherit it.
 # ruff: noqa: E402
@@ -37,24 +38,36 @@ def drives_by_kind(folders):
     return kinds
 
 
+def _heard(process, drive):
+    print(json.dumps(str(drive)), file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline() or sys.exit(f"{process.args[-1]} failed on {drive}"))
+
+
 def compare_systems(kind, drives, rounds):
-    """The systems take turns, so that a change in the machine's speed falls on all alike."""
-    infos, runs = list(map(soundfile.info, drives)), defaultdict(list)
+    """The systems take turns at every drive, as a shared machine's speed can halve from one minute to the next."""
+    infos, runs = list(map(soundfile.info, drives)), {system: defaultdict(list) for system in systems.SYSTEMS}
     if odd := [info.name for info in infos if (info.samplerate, info.channels) != (16_000, 2)]:
         sys.exit(f"{odd[0]} is not stereo at 16 kHz, which the peer needs; convert it")
     audio_s = sum(info.duration for info in infos)
-    for system in tqdm(list(systems.SYSTEMS) * rounds, kind, leave=False, disable=None):
-        command = [sys.executable, systems.__file__, system, demo.AUDIO, *drives]
-        runs[system].append(json.loads(subprocess.check_output(command)))
+    with ExitStack() as stack:
+        processes = {}
+        for system in runs:
+            command = [sys.executable, systems.__file__, system]
+            processes[system] = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, text=True))
+            _heard(processes[system], demo.AUDIO)  # start-up ends with a drive that reaches every stage
+        for drive in tqdm(drives * rounds, kind, leave=False, disable=None):
+            for system, process in processes.items():
+                runs[system][drive].append(_heard(process, drive))
+    return {system: _summary(by_drive.values(), audio_s) for system, by_drive in runs.items()}
+
+
+def _summary(by_drive, audio_s):
     return {
-        system: {
-            "cpu_ms_per_s": 1000 * statistics.median(run["cpu_s"] for run in its_runs) / audio_s,
-            "peak_memory_mb": max(run["peak_memory_mb"] for run in its_runs),
-            "private_memory_mb": max(run["private_memory_mb"] for run in its_runs),
-            "utterances": its_runs[0]["utterances"],
-            "audio_s": audio_s,
-        }
-        for system, its_runs in runs.items()
+        "cpu_ms_per_s": 1000 * sum(statistics.median(run["cpu_s"] for run in runs) for runs in by_drive) / audio_s,
+        "peak_memory_mb": max(runs[-1]["peak_memory_mb"] for runs in by_drive),
+        "private_memory_mb": max(runs[-1]["private_memory_mb"] for runs in by_drive),
+        "utterances": sum(runs[0]["utterances"] for runs in by_drive),
+        "audio_s": audio_s,
     }
 
 

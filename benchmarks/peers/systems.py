@@ -48,21 +48,17 @@ SYSTEMS = {
 }
 
 
-def main(system, warm_up, *drives):
-    """Start-up is left out: it ends with one drive that reaches every stage. Decoding the files is counted."""
+def main(system):
+    """Hears each drive that is named on standard input, and answers with a line of JSON. Decoding is counted."""
     drive = SYSTEMS[system]()
-
-    def hear(name):
-        return drive(Path(name), Path(name).with_suffix(".yaml"))
-
-    hear(warm_up)
-    began = time.process_time()
-    utterances = sum(map(hear, drives))
-    cpu_s = time.process_time() - began
-    status = Path("/proc/self/status").read_text()
-    peak_mb, private_mb = (int(re.search(rf"{key}:\s*(\d+)", status)[1]) * 1024 / 1e6 for key in ("VmHWM", "RssAnon"))
-    memory = {"peak_memory_mb": peak_mb, "private_memory_mb": private_mb}
-    print(json.dumps({"cpu_s": cpu_s, "utterances": utterances} | memory))
+    for line in sys.stdin:
+        path, began_s = Path(json.loads(line)), time.process_time()
+        utterances = drive(path, path.with_suffix(".yaml"))
+        answer = {"cpu_s": time.process_time() - began_s, "utterances": utterances}
+        status = Path("/proc/self/status").read_text()
+        for name, key in (("peak_memory_mb", "VmHWM"), ("private_memory_mb", "RssAnon")):
+            answer[name] = int(re.search(rf"{key}:\s*(\d+)", status)[1]) * 1024 / 1e6
+        print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":
