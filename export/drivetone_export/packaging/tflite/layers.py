@@ -1,6 +1,6 @@
 """Layers that the networks share. Images are (1, time, width, channels)."""
 
-from typing import Any
+import math
 
 import numpy as np
 from ai_edge_litert.schema_py_generated import ActivationFunctionType, Padding
@@ -9,6 +9,7 @@ from drivetone_export.packaging.tflite.graph import Graph, Grid, Tensor
 from drivetone_export.packaging.tflite.weights import Stored, Weight
 
 _NORM_EPSILON = 1e-5  # torch's
+_JOINED_COLUMNS = 4
 
 
 def convolution(
@@ -26,12 +27,19 @@ def convolution(
     )
 
 
-def filtered(g: Graph, x: Tensor, kernel: Weight, bias: Weight) -> Tensor:
-    """`convolution` and ReLU of one channel of floats. XNNPACK is twice as fast on a copy for each output."""
-    copies = g("MUL", x, np.ones(len(kernel.values), np.float32))
-    inputs = copies, kernel.values.swapaxes(0, 3), bias.values
-    options: dict[str, Any] = {"depthMultiplier": 1, "fusedActivationFunction": ActivationFunctionType.RELU}
-    return g("DEPTHWISE_CONV_2D", *inputs, padding=Padding.SAME, strideH=1, strideW=1, **options)
+def filtered(g: Graph, x: Tensor, kernel: Weight, bias: Weight, width: int) -> Tensor:
+    """`convolution` and ReLU of one channel of floats, `width` columns wide.
+
+    XNNPACK is slow with so few channels, so neighbouring columns become the channels of one, in and out.
+    """
+    outputs, frames, columns, _ = kernel.values.shape
+    reach = math.ceil(columns // 2 / _JOINED_COLUMNS)
+    joined = np.zeros((_JOINED_COLUMNS, outputs, frames, (2 * reach + 1) * _JOINED_COLUMNS), np.float32)
+    for column, shifted in enumerate(joined, reach * _JOINED_COLUMNS - columns // 2):
+        shifted[..., column : column + columns] = kernel.values[..., 0]
+    weights = joined.reshape(-1, frames, 2 * reach + 1, _JOINED_COLUMNS), np.tile(bias.values, _JOINED_COLUMNS)
+    x = g("RESHAPE", x, [1, -1, width // _JOINED_COLUMNS, _JOINED_COLUMNS])
+    return g("RESHAPE", convolution(g, x, *map(Weight, weights), relu=True), [1, -1, width, outputs])
 
 
 def dense(g: Graph, x: Tensor, matrix: Weight, bias: Weight, *, frames: int = 1, stride: int = 1) -> Tensor:

@@ -24,7 +24,7 @@ def _unit(g: Graph, floats: Tensor, stored: Stored, name: str) -> Tensor:
     values, grid = stored.weight(f"{name}.conv.weight")
     kernel, bias = Weight(values.transpose(0, 2, 3, 1), grid), stored.weight(f"{name}.conv.bias")
     if not grid and values.shape[1] == 1:
-        return filtered(g, floats, kernel, bias)
+        return filtered(g, floats, kernel, bias, PNCC_COUNT)
     return convolution(g, _rounded(g, floats, before), kernel, bias, relu=True, grid=after)
 
 
