@@ -6,6 +6,7 @@ import shutil
 import socket
 import stat
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -245,3 +246,16 @@ def test_a_copy_of_a_shipped_bundle_keeps_its_name(tmp_path):
     assert (
         Loadout.load(Config(bundle=str(shutil.copytree(bundle_folder("lite"), tmp_path / "x")))).bundle_name == "lite"
     )
+
+
+def test_a_reload_lets_go_of_the_first_bundle(start, connect, settings, tmp_path):
+    def threads():
+        return len(list(Path(f"/proc/{daemon.process.pid}/task").iterdir()))
+
+    settings |= {"bundle": "default", "verdict_threads": 3}
+    daemon, service = start(), connect()
+    service.ask("status")
+    before = threads()
+    (tmp_path / "daemon-0.yaml").write_text(yaml.safe_dump(settings | {"bundle": "lite"}))
+    service.ask("reload")
+    wait_until(lambda: threads() == before - 2, 10, threads)  # lite has no verdict network

@@ -49,6 +49,7 @@ def serve(config: Config, config_path: Path | None = None) -> None:
         warm_up(loadout.bundle, config, with_speech=bool(parts.speech))
         _report_cache(publisher)
         daemon = Daemon(loadout, parts, source, publisher, inbox)
+        del loadout  # or the first bundle would outlast a reload
         commands = Commands(daemon, parts, inbox, config_path)
         if risk := keep_out_of_swap():
             log.warning("%s", risk)
