@@ -85,6 +85,13 @@ def test_a_muted_or_misnamed_microphone(tool, microphone):
     assert failures(done) == {"microphone"} and "['default']" in done.report["microphone"]
 
 
+@pytest.mark.parametrize("command", ["doctor", "run"])
+def test_a_mistake_in_alsas_configuration_is_named(tool, tmp_path, command):
+    (tmp_path / "asound.conf").write_text("pcm.cabin {")
+    done = tool(command, environment={"ALSA_CONFIG_PATH": str(tmp_path / "asound.conf")})
+    assert done.returncode == 1 and "asound.conf" in done.report.get("devices", done.stderr)
+
+
 @pytest.mark.parametrize("command", ["doctor", "calibrate"])
 def test_a_microphone_that_stalls_does_not_hang_the_tool(microphone, tmp_path, command):
     microphone.plug()

@@ -17,6 +17,7 @@ from drivetone.errors import DrivetoneError
 DEVICE_BUFFER_S = 0.128  # room for a late callback; it adds no delay
 _RING_S = 2
 _DEVICE_UNAVAILABLE = -9985  # PortAudio's paDeviceUnavailable
+_START_MEND = "check the sound server, /etc/asound.conf and ~/.asoundrc, as with `arecord -L`"
 
 
 class MicrophoneError(DrivetoneError):
@@ -39,6 +40,8 @@ def portaudio() -> ModuleType:
         import sounddevice
     except OSError as error:
         raise DrivetoneError(f"{error}; install it (on Debian, apt install libportaudio2)") from error
+    except Exception as error:  # its PortAudioError, which a failed import leaves no way to name
+        raise DrivetoneError(f"{error}; {_START_MEND}") from error
     return sounddevice
 
 
@@ -50,7 +53,7 @@ def rescan_devices() -> None:
     try:
         sounddevice._initialize()
     except sounddevice.PortAudioError as error:
-        raise MicrophoneError("microphone_absent", f"{error}; check the sound server") from error
+        raise MicrophoneError("microphone_absent", f"{error}; {_START_MEND}") from error
 
 
 def _find_device(wanted: str | None) -> dict[str, Any]:
