@@ -86,6 +86,15 @@ def test_pause_closes_the_microphone(start, microphone, broker):
     hmi.wait_for_status(state="active")
 
 
+def test_the_first_resume_finds_a_microphone_that_came_during_the_pause(start, connect, microphone):
+    daemon = start(microphone.environment, input=DEVICE, start_paused=True)
+    daemon.wait_for(reason="paused")
+    microphone.plug()
+    connect().ask("resume")
+    daemon.wait_for(reason="listening")
+    assert [event["reason"] for event in daemon.find(component="input")] == ["paused", "listening"]
+
+
 @pytest.fixture
 def fake_card(tmp_path):
     def set_faults(**faults):

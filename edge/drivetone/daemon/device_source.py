@@ -27,6 +27,8 @@ class DeviceSource:
         threading.Thread(target=self._run, name="microphone", daemon=True).start()
 
     def listen(self, wanted: bool) -> None:
+        if not wanted:  # by the end of a pause, a card's number may be another's
+            self._list_is_fresh = False
         self._wanted, self._next_try_s = wanted, 0
         self._wake.set()
 
