@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -16,6 +17,7 @@ from virtual_microphone import DRIVETONE, RATE_HZ, wait_until
 
 from drivetone.config import Config, Mqtt
 from drivetone.errors import DrivetoneError
+from drivetone.identity.card import VOICE_FOLDER
 from drivetone.inference.bundle import bundle_folder
 from drivetone.inference.network_folder import sha256
 from drivetone.setup import checks
@@ -165,9 +167,15 @@ def test_state_that_would_surprise_warns(tmp_path):
     config = Config(state_dir=tmp_path)
     save_paused(config, True)
     save_calibration(config, 90)
-    assert "start paused" in checks.state(config).text
+    assert re.search("start paused.*drivetone resume", checks.state(config).text)
     assert "not writable" in checks.state(Config(state_dir=tmp_path / "pause.json/below")).text
     assert "other channels" in checks.direction(Config(state_dir=tmp_path, microphones={"channels": [1, 2]})).text
+
+
+def test_the_voice_model_is_checked_on_the_configured_runtime(tmp_path):
+    model = shutil.copytree(VOICE_FOLDER, tmp_path / "voice", ignore=shutil.ignore_patterns("*.tflite"))
+    with pytest.raises(DrivetoneError, match=r"voice\.tflite"):
+        checks.drivers(Config(state_dir=tmp_path, runtime="tflite", identity={"model": model}))
 
 
 def test_a_wrong_password_is_named_and_not_shown(broker, short_folder):

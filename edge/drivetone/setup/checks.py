@@ -20,7 +20,7 @@ from drivetone.setup.hearing import Hearing, checked_pair
 from drivetone.setup.sample import Sample
 from drivetone.setup.seat import seat_doubt
 from drivetone.store.calibration import calibration_path, load_calibration
-from drivetone.store.state import load_paused, state_dir
+from drivetone.store.state import RESUME_MEND, load_paused, state_dir
 from drivetone.store.voiceprints import Voiceprints
 from drivetone.transcripts.transcriber import Transcriber
 
@@ -131,12 +131,12 @@ def state(config: Config) -> Finding:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         return Finding(f"{folder} is not writable, so a pause or calibration cannot be saved; set state_dir", True)
     if load_paused(config) is not False:
-        return Finding("the daemon will start paused; send it the resume command over MQTT", True)
+        return Finding(f"the daemon will start paused; {RESUME_MEND}", True)
     return Finding(f"{folder} is writable")
 
 
 def drivers(config: Config) -> Finding:
-    Embedder(config.identity.model)
+    Embedder(config.identity.model, config.runtime)
     enrolled, faults = Voiceprints(config).load()
     if faults:
         return Finding(faults[0], True)
