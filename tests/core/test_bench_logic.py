@@ -1,6 +1,7 @@
 """The bench's reckoning, on a scripted clock. No test here depends on how fast this machine is."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -114,6 +115,14 @@ def test_a_missed_budget_fails_the_command(run_drivetone, tmp_path):
     assert "block (budget 0.0001)" in done.stdout
     assert "budget missed: p99 block time" in done.stderr
     assert "the event delay is untested" in done.stderr
+
+
+def test_another_runtime_that_cannot_load_is_left_out(run_drivetone, lite_bundle, tmp_path):
+    shutil.copytree(lite_bundle.folder, tmp_path / "slim", ignore=shutil.ignore_patterns("*.tflite"))
+    (tmp_path / "car.yaml").write_text("bundle: slim\nlatency: {block_ms: 60000}")
+    done = run_drivetone("bench", "--json", "--seconds", 1, "--config", tmp_path / "car.yaml")
+    assert (done.returncode, list(json.loads(done.stdout)["runtimes"])) == (0, ["onnx"])
+    assert "tflite is left out" in done.stderr
 
 
 @pytest.mark.parametrize("seconds", ["0", "nan", "1e9"])

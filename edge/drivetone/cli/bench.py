@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from drivetone.bench.board import read_board
 from drivetone.bench.load import for_the_drive
 from drivetone.bench.table import table
-from drivetone.bench.trial import BLOCK_S, run_trial
+from drivetone.bench.trial import BLOCK_S, Trial, run_trial
 from drivetone.config import configured_bundle, load_config
 from drivetone.errors import DrivetoneError
 from drivetone.warm_up import warm_up
@@ -29,13 +29,19 @@ def main(arguments: Namespace) -> int:
     bundle = configured_bundle(config)
     log.info("timing bundle %s on %g s of the synthetic drive, at %d Hz", config.bundle, seconds, config.input_rate_hz)
     warm_up(bundle, config)  # compiling is no part of a usual start
-    usable = [
-        n for n, module in _RUNTIME_MODULES.items() if find_spec(module) and f"mask.{n}" in bundle.manifest.sha256
+    others = [
+        name
+        for name, module in _RUNTIME_MODULES.items()
+        if name != config.runtime and find_spec(module) and f"mask.{name}" in bundle.manifest.sha256
     ]
 
     before = read_board()
-    runtimes = dict.fromkeys([config.runtime, *usable])
-    trials = {name: run_trial(config.model_copy(update={"runtime": name}), seconds) for name in runtimes}
+    trials: dict[str, Trial] = {config.runtime: run_trial(config, seconds)}
+    for name in others:
+        try:
+            trials[name] = run_trial(config.model_copy(update={"runtime": name}), seconds)
+        except DrivetoneError as error:
+            log.warning("%s is left out of the comparison: %s", name, error)
     after, missed = read_board(), trials[config.runtime].timing.misses(config.latency)
 
     if arguments.json:
