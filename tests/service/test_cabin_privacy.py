@@ -6,6 +6,7 @@ import re
 import resource
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,21 @@ def test_a_pause_that_comes_while_it_listens_ends_the_command(settings, pcm, tmp
         errors = process.communicate(pcm * 100, timeout=120)[1]
     assert process.returncode == 1 and b"paused" in errors
     assert not (tmp_path / "state/drivers").exists()
+
+
+@pytest.mark.parametrize("source", ["device", "stdin"])
+def test_a_pause_cuts_a_long_calibration_short(launch, settings, microphone, pcm, source):
+    microphone.plug()
+    process = launch("calibrate", "--seconds", 60, environment=microphone.environment, input={"source": source})
+    if source == "device":
+        assert b"starting now" in process.stderr.readline()
+    else:
+        process.stdin.write(pcm)
+        process.stdin.flush()
+    save_paused(Config(**settings), True)
+    with suppress(BrokenPipeError):
+        os.write(process.stdin.fileno(), bytes(4096))  # and it stays open
+    assert process.wait(20) == 1 and b"paused" in process.stderr.read()
 
 
 def test_the_daemon_locks_its_pages_without_touching_them(start, pcm):

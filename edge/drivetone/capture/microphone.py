@@ -142,8 +142,11 @@ class Microphone:
     def wake_after(self, seconds: float) -> None:
         self._wanted_frames = max(1, int(seconds * self.sample_rate_hz))
 
-    def record(self, seconds: float) -> Array:
-        """Wait for the next `seconds` of audio: float32 (frames, channel_count) at `sample_rate_hz`."""
+    def record(self, seconds: float, on_block: Callable[[], None]) -> Array:
+        """Wait for the next `seconds` of audio: float32 (frames, channel_count) at `sample_rate_hz`.
+
+        `on_block` can end the wait by raising.
+        """
         arrived = threading.Semaphore(0)
         self._on_audio = arrived.release
         wanted, blocks = round(seconds * self.sample_rate_hz), [self.read().samples[:0]]
@@ -152,6 +155,7 @@ class Microphone:
             if not arrived.acquire(timeout=self._stall_s):
                 raise MicrophoneError("microphone_stalled", f"{self.name} stopped giving audio; check its cable")
             blocks.append(self.read().samples)
+            on_block()
         return np.concatenate(blocks)[:wanted]
 
     def close(self) -> None:

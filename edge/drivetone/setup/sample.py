@@ -43,9 +43,8 @@ def record_sample(config: Config, seconds: float, prompt: str = "") -> Sample:
     microphone = Microphone(config)
     if prompt:
         print(prompt, file=sys.stderr, flush=True)
-    audio = microphone.record(seconds)
+    audio = microphone.record(seconds, lambda: refuse_if_paused(config))
     microphone.close()
-    refuse_if_paused(config)  # a pause may have come meanwhile
     return Sample(microphone.name, audio, microphone.sample_rate_hz)
 
 
@@ -55,6 +54,7 @@ def piped_sample(config: Config, seconds: float) -> Sample:
     wanted = round(seconds * config.input_rate_hz)
     parts: list[Array] = [np.empty((0, config.channel_count), np.float32)]
     for block in piped_blocks(config):
+        refuse_if_paused(config)
         parts.append(as_float32(block))
         if sum(map(len, parts)) >= wanted:
             break
