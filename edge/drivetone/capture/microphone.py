@@ -17,6 +17,7 @@ from drivetone.errors import DrivetoneError
 DEVICE_BUFFER_S = 0.128  # room for a late callback; it adds no delay
 _RING_S = 2
 _DEVICE_UNAVAILABLE = -9985  # PortAudio's paDeviceUnavailable
+_START_MEND = "check the sound server, /etc/asound.conf and ~/.asoundrc, as with `arecord -L`"
 
 
 class MicrophoneError(DrivetoneError):
@@ -39,6 +40,8 @@ def portaudio() -> ModuleType:
         import sounddevice
     except OSError as error:
         raise DrivetoneError(f"{error}; install it (on Debian, apt install libportaudio2)") from error
+    except Exception as error:  # its PortAudioError, which a failed import leaves no way to name
+        raise DrivetoneError(f"{error}; {_START_MEND}") from error
     return sounddevice
 
 
@@ -50,7 +53,7 @@ def rescan_devices() -> None:
     try:
         sounddevice._initialize()
     except sounddevice.PortAudioError as error:
-        raise MicrophoneError("microphone_absent", f"{error}; check the sound server") from error
+        raise MicrophoneError("microphone_absent", f"{error}; {_START_MEND}") from error
 
 
 def _find_device(wanted: str | None) -> dict[str, Any]:
@@ -139,8 +142,11 @@ class Microphone:
     def wake_after(self, seconds: float) -> None:
         self._wanted_frames = max(1, int(seconds * self.sample_rate_hz))
 
-    def record(self, seconds: float) -> Array:
-        """Wait for the next `seconds` of audio: float32 (frames, channel_count) at `sample_rate_hz`."""
+    def record(self, seconds: float, on_block: Callable[[], None]) -> Array:
+        """Wait for the next `seconds` of audio: float32 (frames, channel_count) at `sample_rate_hz`.
+
+        `on_block` can end the wait by raising.
+        """
         arrived = threading.Semaphore(0)
         self._on_audio = arrived.release
         wanted, blocks = round(seconds * self.sample_rate_hz), [self.read().samples[:0]]
@@ -149,6 +155,7 @@ class Microphone:
             if not arrived.acquire(timeout=self._stall_s):
                 raise MicrophoneError("microphone_stalled", f"{self.name} stopped giving audio; check its cable")
             blocks.append(self.read().samples)
+            on_block()
         return np.concatenate(blocks)[:wanted]
 
     def close(self) -> None:
