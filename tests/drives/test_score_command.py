@@ -77,6 +77,15 @@ def test_speech_out_replaces_its_own_output_and_never_another_drive(command, tmp
     assert soundfile.info(speech).frames == 4000
 
 
+@pytest.mark.parametrize(("option", "name"), [("--speech-out", "out.flac"), ("--plot", "out.png")])
+def test_two_outputs_cannot_share_a_file(command, tmp_path, demo_audio, monkeypatch, option, name):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("drive.flac", demo_audio[:4000], 16_000)
+    status, _, complaint = command("replay", option, name, "--labels", tmp_path / name, "drive.flac")
+    assert (status, (tmp_path / name).exists()) == (1, False)
+    assert f"{option} and --labels both name" in complaint
+
+
 def test_scores_of_the_demo_need_no_training_library(add_drive, tmp_path):
     add_drive("a", TRUTH), add_drive("draft", draft_track([]))
     script = (

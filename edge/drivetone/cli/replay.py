@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from itertools import combinations
 from pathlib import Path
 
 from drivetone.capture.file import blocks, open_recording
@@ -52,6 +53,9 @@ def _check_outputs(arguments: Namespace) -> None:
             raise DrivetoneError(f"{option} is for one recording, and {len(arguments.files)} were given; name one")
         if path and path.exists() and arguments.files[0].exists() and path.samefile(arguments.files[0]):
             raise DrivetoneError(f"{option} would overwrite the recording; name another file")
+    for (option, path), (other_option, other) in combinations(outputs.items(), 2):
+        if path and other and path.resolve() == other.resolve():
+            raise DrivetoneError(f"{option} and {other_option} both name {path}; give each a file of its own")
     if arguments.speech_out:
         check_speech_path(arguments.speech_out)
     if arguments.labels:
