@@ -20,6 +20,7 @@ from drivetone_export.evaluation.figures import summary
 from drivetone_export.evaluation.report import html_report
 from drivetone_export.evaluation.trials import run_trials
 from drivetone_export.models.emotion.build import exported_network
+from drivetone_export.models.emotion.students import first_encoder
 from drivetone_export.models.enhancement import build as speech_build
 from drivetone_export.models.voice import build as voice_build
 from drivetone_export.models.voice.folder import build_folder
@@ -37,6 +38,8 @@ def _emotion_run(arguments: Namespace) -> Run:
         roles = read_bundle_manifest(bundle_folder(recipe.start_from)).final.weights
         if recipe.verdict and not recipe.verdict.initial and "verdict" not in roles:
             raise DrivetoneError(f"{recipe.start_from} has no verdict network; take 'verdict' out of the recipe")
+    if recipe.verdict:  # a fault in its first weights would otherwise show only once much else is trained
+        first_encoder(Run(recipe, arguments.data, arguments.run), "verdict")
     # Calibration would never give a label that dev lacks.
     return Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
 

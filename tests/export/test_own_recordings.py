@@ -11,12 +11,15 @@ from drivetone.inference.bundle import bundle_folder
 from drivetone_export import commands
 from drivetone_export.cli import main
 from drivetone_export.corpora.clip import Clip
+from drivetone_export.models.emotion import build
 from drivetone_export.models.emotion.hearing import rendering
+from drivetone_export.models.emotion.shipped import shipped_head
 from drivetone_export.models.voice import folder as voice_folder
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run
 
 BOTH = ("angry", "neutral")
+DEFAULT = str(bundle_folder("default"))
 
 
 @pytest.fixture
@@ -50,6 +53,12 @@ def test_recordings_of_one_name_keep_their_own_emotions(write_data, tmp_path):
     [
         ({"dev": ["neutral"]}, "no dev recording is labelled 'angry'"),
         ({"verdict": {"epochs": 0}}, "lite has no verdict network; take 'verdict' out"),
+        ({"verdict": {"epochs": 0, "initial": DEFAULT}}, "has 4 layers, not 6"),
+        (
+            {"verdict": {"epochs": 0, "initial": DEFAULT, "layers": 4}, "shrunk": {"million_multiply_adds": 150}}
+            | {"start_from": None, "mask": {"epochs": 1, "scenes": 1}},
+            "is shrunk already",
+        ),
     ],
 )
 def test_a_run_that_cannot_give_its_bundles_does_not_begin(write_data, tmp_path, capsys, monkeypatch, values, words):
@@ -57,6 +66,14 @@ def test_a_run_that_cannot_give_its_bundles_does_not_begin(write_data, tmp_path,
     with pytest.raises(SystemExit, match="1"):
         main(["export", write_data(**values), f"--data={tmp_path}", f"--run={tmp_path}/run", f"--out={tmp_path}/out"])
     assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("role", "settings"), [("stream", {}), ("verdict", {"layers": 4})])
+def test_a_head_is_drawn_towards_the_one_that_came_with_its_encoder(write_data, tmp_path, role, settings):
+    run = Run(load_recipe(write_data(**{role: {"epochs": 0, "initial": DEFAULT} | settings})), tmp_path, tmp_path)
+    weights = shipped_head(bundle_folder("default"), role, BOTH).weights
+    assert (build._prior_head(run, role, len(weights)).weights == weights).all()
+    assert build._prior_head(run, role, len(weights) // 2) is None
 
 
 @pytest.mark.parametrize("record", [(bundle_folder("lite") / "run.json").read_text(), "", "[]"], ids=len)

@@ -132,12 +132,17 @@ def test_a_published_share_moves_the_first_weights_that_far_back(tmp_path, monke
     published = {"first.weight": torch.ones_like(tuned["first.weight"])}
     monkeypatch.setattr(students, "published_weights", lambda name, layer_count: published)
     verdict = {"initial": bundle_folder("default"), "published_share": 0.25, "layers": 4, "epochs": 0}
-    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict)})
+    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict), "shrunk": None})
     blended = students.trained_verdict(Run(recipe, tmp_path, tmp_path)).state_dict()
     torch.testing.assert_close(blended["first.weight"], 0.75 * tuned["first.weight"] + 0.25)
     published["layers.9.merge.weight"] = published["first.weight"]
     with pytest.raises(DrivetoneError, match="drop published_share"):
         students.trained_verdict(Run(recipe, tmp_path, tmp_path))
+
+
+def test_more_layers_than_were_published_are_refused():
+    with pytest.raises(DrivetoneError, match="has 4 layers, not 5"):
+        students.published_weights("openai/whisper-tiny", 5)
 
 
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):

@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from drivetone.dsp import Array
-from drivetone.inference.bundle import bundle_folder
 from drivetone.inference.manifest import Role
 from drivetone.inference.onnx import OnnxNetwork
 from drivetone_export.models.emotion.examples import Lessons, lessons_of
@@ -20,7 +19,7 @@ from drivetone_export.models.emotion.imitation import imitate
 from drivetone_export.models.emotion.shipped import shipped_head
 from drivetone_export.models.emotion.shrinking import shrunk
 from drivetone_export.models.emotion.stream import StreamNetwork
-from drivetone_export.models.emotion.students import trained_lite, trained_stream, trained_verdict
+from drivetone_export.models.emotion.students import first_bundle, trained_lite, trained_stream, trained_verdict
 from drivetone_export.models.emotion.thinning import thinned
 from drivetone_export.models.emotion.verdict import VerdictNetwork
 from drivetone_export.models.emotion.whisper import Dense
@@ -60,6 +59,13 @@ def _quantise(network: nn.Module, role: Role, examples: list[Array], result: Pat
             quantise_matrices(full, path)
 
 
+def _prior_head(run: Run, role: Role, feature_count: int) -> Head | None:
+    """In fine-tuning, the head that came with the encoder, unless that has since lost layers."""
+    bundle = first_bundle(run, getattr(run.recipe, role))
+    head = shipped_head(bundle, role, run.recipe.labels) if bundle and run.recipe.start_from else None
+    return head if head and len(head.weights) == feature_count else None
+
+
 def _fitted_head(run: Run, name: str, role: Role, encoder: Path, blocks: int) -> Head:
     recipe, features, lessons = run.recipe, [], []
     for number in range(min(recipe.renderings, recipe.head.renderings)):
@@ -70,7 +76,7 @@ def _fitted_head(run: Run, name: str, role: Role, encoder: Path, blocks: int) ->
                 np.save(path, outputs)
         features.append(np.load(result))
         lessons.append(lessons_of(heard, run.library("train"), soft=True))
-    prior = shipped_head(bundle_folder(recipe.start_from), role, recipe.labels) if recipe.start_from else None
+    prior = _prior_head(run, role, features[0].shape[1])
     penalty = recipe.head.verdict_penalty if role == "verdict" else recipe.head.stream_penalty
     return fit_head(np.concatenate(features), Lessons.joined(lessons), penalty, prior, blocks)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor, nn
 
+from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import checked_file, read_manifest
 from drivetone.inference.manifest import Role
 from drivetone_export.models.emotion.head import Head
@@ -40,7 +41,10 @@ def shipped_verdict(
     """With a new head. By default it has all of the bundle's layers, at their own frame rates."""
     path = _path(bundle, "verdict")
     weights = read_weights(path)
-    layer_count = layer_count or sum(name.endswith(".feed_norm.weight") for name in weights)
+    stored_count = sum(name.endswith(".feed_norm.weight") for name in weights)
+    layer_count = layer_count or stored_count
+    if layer_count > stored_count:
+        raise DrivetoneError(f"{path} has {stored_count} layers, not {layer_count}; set 'layers' to that or fewer")
     halved_before = read_halved_before(path) if halved_before is None else halved_before
     network = VerdictNetwork(weights["positions"].shape[1], layer_count, halved_before, output_count)
     for name, part in list(network.named_modules()):

@@ -24,7 +24,7 @@ from drivetone_export.training.run import Run, completed
 _RARE = -4.5  # the first logit of no words, and of a whisper
 
 
-def _first_bundle(run: Run, schedule: Schedule) -> Path | None:
+def first_bundle(run: Run, schedule: Schedule) -> Path | None:
     if schedule.initial:
         return run.data / schedule.initial
     return bundle_folder(run.recipe.start_from) if run.recipe.start_from else None
@@ -72,7 +72,8 @@ def _move_towards_published(network: VerdictNetwork, schedule: EncoderSchedule, 
         state[name].lerp_(weight.to(state[name].device), share)
 
 
-def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
+def first_encoder(run: Run, name: str) -> VerdictNetwork:
+    """The teacher or the verdict network, before any training."""
     recipe, output_count = run.recipe, len(run.recipe.labels) + 2
     schedule: EncoderSchedule = getattr(recipe, name)
     torch.manual_seed(recipe.seed)
@@ -87,6 +88,14 @@ def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
         width, pooled_layers = len(weights["first.bias"]), getattr(schedule, "pooled_layers", ())
         network = VerdictNetwork(width, schedule.layers, schedule.halved_before, output_count, pooled_layers)
         network.load_state_dict(weights, strict=False)
+    if name == "verdict" and recipe.shrunk and any(isinstance(part, nn.Sequential) for part in network.modules()):
+        raise DrivetoneError(f"{schedule.initial} is shrunk already; take 'shrunk' out of the recipe")
+    return network
+
+
+def _trained_encoder(run: Run, name: str) -> VerdictNetwork:
+    recipe, network = run.recipe, first_encoder(run, name)
+    schedule: EncoderSchedule = getattr(recipe, name)
     if schedule.frozen_layers:
         for part in (network.first, network.second, *network.layers[: schedule.frozen_layers]):
             part.requires_grad_(False)
@@ -111,7 +120,7 @@ def trained_verdict(run: Run) -> VerdictNetwork:
 def trained_stream(run: Run) -> StreamNetwork:
     recipe, output_count = run.recipe, len(run.recipe.labels) + 2
     torch.manual_seed(recipe.seed)
-    if bundle := _first_bundle(run, recipe.stream):
+    if bundle := first_bundle(run, recipe.stream):
         network = shipped_stream(bundle, output_count)
     else:
         network = StreamNetwork(output_count)

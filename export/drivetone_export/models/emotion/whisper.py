@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from drivetone.errors import DrivetoneError
 from drivetone.features.mel import MEL_COUNT, mel_edges_hz
 
 HEAD_WIDTH = 64
@@ -118,6 +119,9 @@ def published_weights(name: str, layer_count: int) -> dict[str, Tensor]:
     repository, _, revision = name.partition("@")
     published = load_file(hf_hub_download(repository, "model.safetensors", revision=revision or None))
     source = {key.removeprefix("model.encoder."): value.float() for key, value in published.items()}
+    stored_count = sum(key.startswith("layers.") and key.endswith(".fc1.bias") for key in source)
+    if layer_count > stored_count:
+        raise DrivetoneError(f"{name} has {stored_count} layers, not {layer_count}; set 'layers' to that or fewer")
     source["conv1.weight"] = for_our_bands(source["conv1.weight"])
     width = len(source["conv1.bias"])
     state = {"positions": source["embed_positions.weight"][:_MAX_POSITIONS]}
