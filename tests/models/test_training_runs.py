@@ -150,6 +150,9 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
 
     def train(result, stop_at=None):
         def batches(epoch):
+            if not (taught := result.with_suffix(f".{epoch}")).exists():  # as when a teacher is loaded
+                torch.manual_seed(0)
+                taught.touch()
             if epoch == stop_at:
                 raise KeyboardInterrupt
             return list(inputs)

@@ -55,9 +55,9 @@ def fit(
         optimiser.load_state_dict(saved)
 
     for epoch in range(first_epoch, schedule.epochs):
-        torch.manual_seed(seed * 10_000 + epoch)
         network.train()
         steps, total = batches(epoch), torch.zeros((), device=DEVICE)
+        torch.manual_seed(seed * 10_000 + epoch)  # after the batches, as loading a teacher for them seeds torch too
         # The average looks back about a tenth of the schedule.
         blend = min(1.0, 10 * _AVERAGE_EVERY_STEPS / (len(steps) * schedule.epochs))
         for step, batch in enumerate(tqdm(steps, f"{result.stem} {epoch + 1}/{schedule.epochs}", disable=None)):
