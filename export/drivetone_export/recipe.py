@@ -1,5 +1,7 @@
 """A recipe: everything that decides what a training run makes, apart from the audio itself."""
 
+import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -7,6 +9,8 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from drivetone.inference.manifest import FrontEndSettings
 from drivetone.schema import Settings, read_yaml, validate
+
+log = logging.getLogger(__name__)
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -65,6 +69,7 @@ class TeacherSchedule(EncoderSchedule):
 
 class ImitationSchedule(Schedule):
     epochs: int = Field(ge=1)  # each goes through every rendering
+    hide_patches: bool = Field(False, exclude=True)  # never done, but the recipe in some bundles has the key
     muon: bool = True
     scaled: bool = True
     dropout: float = Field(0.1, ge=0, lt=1)
@@ -158,8 +163,32 @@ class Recipe(Settings):
         return self
 
 
+def _idle_keys(recipe: Recipe) -> Iterator[str]:
+    """Those that the recipe changes and its stages never read."""
+    unread: list[tuple[str, Settings | None, tuple[str, ...]]] = [
+        ("mask.", recipe.mask, ("hide_patches", "dropout")),
+        ("distilled.", recipe.distilled, ("initial",)),
+        ("lite.", recipe.lite, ("initial",)),
+    ]
+    if recipe.imitation:
+        unread.append(("imitation.stream.", recipe.imitation.stream, ("hide_patches", "initial")))
+        unread.append(("imitation.verdict.", recipe.imitation.verdict, ("hide_patches", "initial")))
+    if not recipe.verdict:
+        unread.append(("", recipe, ("imitation",)))
+    elif recipe.start_from and not recipe.verdict.initial:
+        unread.append(("verdict.", recipe.verdict, ("pretrained", "layers", "halved_before")))
+    for prefix, section, keys in unread:
+        if section:
+            yield from (
+                prefix + key for key in keys if getattr(section, key) != type(section).model_fields[key].default
+            )
+
+
 def load_recipe(name: str) -> Recipe:
     """A recipe file, or one that ships with drivetone."""
     shipped = RECIPES / f"{name}.yaml"
     path = shipped if name.isidentifier() and shipped.exists() else Path(name)
-    return validate(Recipe, read_yaml(path), path)
+    recipe = validate(Recipe, read_yaml(path), path)
+    for key in _idle_keys(recipe):
+        log.warning("%s: '%s' has no effect in this recipe; take it out", path, key)
+    return recipe

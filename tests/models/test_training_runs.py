@@ -279,3 +279,25 @@ def test_targets_blend_votes_and_hide_the_labels_that_a_corpus_lacks(dev_library
 def test_a_bad_recipe_names_its_fault(values, words, tmp_path):
     with pytest.raises(DrivetoneError, match=words):
         load_recipe(str(write_recipe(tmp_path, stream={"epochs": 1, "learning_rate": 1}, **values)))
+
+
+@pytest.mark.parametrize(
+    ("values", "keys"),
+    [
+        ({"verdict": {"epochs": 0, "layers": 6, "frozen_layers": 1}}, []),
+        (
+            {"verdict": {"epochs": 1, "layers": 2}, "lite": {"epochs": 1, "initial": "a"}},
+            ["lite.initial", "verdict.layers"],
+        ),
+    ],
+)
+def test_a_key_without_effect_is_named(values, keys, tmp_path, caplog):
+    load_recipe(str(write_recipe(tmp_path, start_from="default", stream={"epochs": 0}, **values)))
+    assert [message.split("'")[1] for message in caplog.messages] == keys
+
+
+def test_a_bundles_recipe_loads_as_the_one_that_made_it(caplog):
+    made = load_recipe("default")
+    assert not caplog.messages
+    assert load_recipe(str(bundle_folder("default") / "recipe.yaml")).model_dump() == made.model_dump()
+    assert "'imitation.stream.hide_patches' has no effect" in caplog.text
