@@ -24,7 +24,7 @@ from drivetone_export.models.emotion.students import first_encoder
 from drivetone_export.models.enhancement import build as speech_build
 from drivetone_export.models.voice import build as voice_build
 from drivetone_export.models.voice.folder import build_folder
-from drivetone_export.packaging.bundle import export_bundles
+from drivetone_export.packaging.bundle import bundle_roles, export_bundles
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run, completed
 from drivetone_export.tuning.command import tune_folder
@@ -61,10 +61,9 @@ def prepare(arguments: Namespace) -> None:
 
 def train(arguments: Namespace) -> None:
     run = _emotion_run(arguments)
-    if run.recipe.verdict:
-        exported_network(run, "verdict")
-        exported_network(run, "stream")
-    exported_network(run, "stream", lite=True)
+    for name, roles in bundle_roles(run).items():
+        for role in roles:
+            exported_network(run, role, lite=name == "lite")
 
 
 def train_speech(arguments: Namespace) -> None:

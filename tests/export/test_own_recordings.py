@@ -68,6 +68,14 @@ def test_a_run_that_cannot_give_its_bundles_does_not_begin(write_data, tmp_path,
     assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
 
 
+def test_train_makes_the_networks_of_both_bundles(write_data, tmp_path, monkeypatch):
+    made, recipe = [], write_data(start_from="default", verdict={"epochs": 0})
+    monkeypatch.setattr(commands, "exported_network", lambda run, role, lite: made.append((role, lite)))
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", recipe, f"--data={tmp_path}", f"--run={tmp_path}/run"])
+    assert made == [("stream", True), ("stream", False), ("verdict", False)]
+
+
 @pytest.mark.parametrize(("role", "settings"), [("stream", {}), ("verdict", {"layers": 4})])
 def test_a_head_is_drawn_towards_the_one_that_came_with_its_encoder(write_data, tmp_path, role, settings):
     run = Run(load_recipe(write_data(**{role: {"epochs": 0, "initial": DEFAULT} | settings})), tmp_path, tmp_path)

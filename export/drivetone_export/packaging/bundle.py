@@ -146,10 +146,14 @@ def calibrated_manifest(run: Run, name: str, dev: DevScores) -> tuple[Manifest, 
     return manifest.model_copy(update={"final": final, "provisional": provisional}), figures
 
 
+def bundle_roles(run: Run) -> dict[str, tuple[Role, ...]]:
+    """The emotion networks of each bundle that the run makes."""
+    return {"lite": ("stream",), **({"default": ("stream", "verdict")} if run.recipe.verdict else {})}
+
+
 def export_bundles(run: Run, out: Path) -> None:
-    roles: tuple[Role, ...] = ("stream", "verdict")
     recipe_text = yaml.safe_dump(run.recipe.model_dump(mode="json", exclude_none=True), sort_keys=False)
-    for name, used in {"lite": roles[:1], **({"default": roles} if run.recipe.verdict else {})}.items():
+    for name, used in bundle_roles(run).items():
         lite = name == "lite"
         manifest, figures = calibrated_manifest(run, name, dev_scores(run, used, lite))
         networks = {"mask": shipped_files(run, "mask")} | {role: shipped_files(run, role, lite) for role in used}
