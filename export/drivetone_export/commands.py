@@ -1,6 +1,7 @@
 """What each `drivetone-export` subcommand does."""
 
 import json
+import logging
 from argparse import Namespace
 from collections import Counter
 
@@ -30,6 +31,8 @@ from drivetone_export.training.run import Run, completed
 from drivetone_export.tuning.command import tune_folder
 from drivetone_export.tuning.refusal import refuse_drives
 
+log = logging.getLogger(__name__)
+
 
 def _emotion_run(arguments: Namespace) -> Run:
     recipe = load_recipe(arguments.recipe)
@@ -41,7 +44,10 @@ def _emotion_run(arguments: Namespace) -> Run:
     if recipe.verdict:  # a fault in its first weights would otherwise show only once much else is trained
         first_encoder(Run(recipe, arguments.data, arguments.run), "verdict")
     # Calibration would never give a label that dev lacks.
-    return Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
+    run = Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
+    if all(clip.emotion for clip in run.library("dev").speech):
+        log.warning("dev has no everyday talk, which may then pass for an emotion; add some, with an empty emotion")
+    return run
 
 
 def prepare(arguments: Namespace) -> None:

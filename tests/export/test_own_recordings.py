@@ -32,7 +32,7 @@ def write_data(tmp_path, demo_audio):
             for emotion in emotions:
                 (tmp_path / emotion / split).mkdir(parents=True)
                 soundfile.write(tmp_path / emotion / split / "1.wav", demo_audio[24_000:56_000, 0], 16_000)
-                rows.append(f"{emotion}/{split}/1.wav,{split},{emotion},{split}")
+                rows.append(f"./{emotion}/{split}/1.wav,{split},{emotion},{split}")
         (tmp_path / "manifest.csv").write_text("\n".join(rows))
         recipe = {"start_from": "lite", "labels": list(BOTH), "corpora": [{"name": "own", "path": "manifest.csv"}]}
         recipe |= {"stream": {"epochs": 0}, "cabins": 1, "renderings": 1}
@@ -74,6 +74,15 @@ def test_train_makes_the_networks_of_both_bundles(write_data, tmp_path, monkeypa
     with pytest.raises(SystemExit, match="0"):
         main(["train", recipe, f"--data={tmp_path}", f"--run={tmp_path}/run"])
     assert made == [("stream", True), ("stream", False), ("verdict", False)]
+
+
+@pytest.mark.parametrize(("calm", "is_warned"), [("neutral", True), ("", False)])
+def test_dev_without_everyday_talk_gets_a_warning(write_data, tmp_path, monkeypatch, caplog, calm, is_warned):
+    monkeypatch.setattr(commands, "export_bundles", lambda run, out: None)
+    recipe = write_data(dev=["angry", calm])
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", recipe, f"--data={tmp_path}", f"--run={tmp_path}/run", f"--out={tmp_path}/out"])
+    assert ("everyday talk" in caplog.text) == is_warned
 
 
 @pytest.mark.parametrize(("role", "settings"), [("stream", {}), ("verdict", {"layers": 4})])
