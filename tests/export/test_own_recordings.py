@@ -54,6 +54,8 @@ def test_recordings_of_one_name_keep_their_own_emotions(write_data, tmp_path):
         ({"dev": ["neutral"]}, "no dev recording is labelled 'angry'"),
         ({"verdict": {"epochs": 0}}, "lite has no verdict network; take 'verdict' out"),
         ({"verdict": {"epochs": 0, "initial": DEFAULT}}, "has 4 layers, not 6"),
+        ({"verdict": {"epochs": 0, "initial": "0.3.0/default"}}, "holds no bundle for the recipe's 'initial'"),
+        ({"stream": {"epochs": 0, "initial": "0.4.0/lite"}}, "holds no bundle for the recipe's 'initial'"),
         (
             {"verdict": {"epochs": 0, "initial": DEFAULT, "layers": 4}, "shrunk": {"million_multiply_adds": 150}}
             | {"start_from": None, "mask": {"epochs": 1, "scenes": 1}},

@@ -14,6 +14,7 @@ import numpy as np
 
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import bundle_folder, read_manifest
+from drivetone.inference.manifest import MANIFEST_NAME
 from drivetone.schema import validate
 from drivetone_export.corpora.library import Library
 from drivetone_export.recipe import Recipe
@@ -60,6 +61,12 @@ class Run:
             raise DrivetoneError(f"{folder} was started with another recipe or other recordings; choose a new --run")
         return run
 
+    def initial_bundle(self, initial: Path) -> Path:
+        folder = self.data / initial
+        if not (folder / MANIFEST_NAME).exists():
+            raise DrivetoneError(f"{folder} holds no bundle for the recipe's 'initial'; see docs/training.md")
+        return folder
+
     def input_hashes(self) -> dict[str, str]:
         """SHA-256 of each corpus's train and dev clips and labels, and of each bundle that it starts from."""
         digests: dict[str, Any] = defaultdict(hashlib.sha256)
@@ -68,9 +75,8 @@ class Run:
             facts = name, clip.speaker, clip.split, clip.emotion, clip.kind, sorted(clip.votes.items())
             digests[clip.corpus].update(repr(facts).encode() + clip.path.read_bytes())
         hashes = {corpus: digest.hexdigest() for corpus, digest in digests.items()}
-        bundles = {
-            str(value.initial): self.data / value.initial for _, value in self.recipe if getattr(value, "initial", None)
-        }
+        initials = [value.initial for _, value in self.recipe if getattr(value, "initial", None)]
+        bundles = {str(initial): self.initial_bundle(initial) for initial in initials}
         if self.recipe.start_from:
             bundles["start_from"] = bundle_folder(self.recipe.start_from)
         for name, folder in bundles.items():

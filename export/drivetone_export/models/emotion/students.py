@@ -26,7 +26,7 @@ _RARE = -4.5  # the first logit of no words, and of a whisper
 
 def first_bundle(run: Run, schedule: Schedule) -> Path | None:
     if schedule.initial:
-        return run.data / schedule.initial
+        return run.initial_bundle(schedule.initial)
     return bundle_folder(run.recipe.start_from) if run.recipe.start_from else None
 
 
@@ -78,7 +78,8 @@ def first_encoder(run: Run, name: str) -> VerdictNetwork:
     schedule: EncoderSchedule = getattr(recipe, name)
     torch.manual_seed(recipe.seed)
     if schedule.initial:
-        network = shipped_verdict(run.data / schedule.initial, output_count, schedule.layers, schedule.halved_before)
+        bundle = run.initial_bundle(schedule.initial)
+        network = shipped_verdict(bundle, output_count, schedule.layers, schedule.halved_before)
         if schedule.published_share:
             _move_towards_published(network, schedule, schedule.published_share)
     elif recipe.start_from and name == "verdict":
