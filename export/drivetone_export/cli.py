@@ -1,6 +1,7 @@
 """The `drivetone-export` command."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -105,4 +106,6 @@ def _run(arguments: argparse.Namespace) -> int | None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = _parser().parse_args(argv)
+    # ONNX Runtime's quantiser gives programmers this advice on the root logger, so it would pass for ours.
+    logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
     sys.exit(run_command("drivetone-export", lambda: _run(arguments)))

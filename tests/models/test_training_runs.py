@@ -79,6 +79,7 @@ def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_pat
     assert "own train: " in printed_by("prepare", recipe, "--data", own_data)
     done = export_command("export", recipe, "--data", own_data, "--run", tmp_path / "run", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
+    assert "quantization" not in done.stderr
 
     (tmp_path / "car.yaml").write_text("bundle: out/default\n" + demo.CONFIG.read_text())
     events = run_drivetone("replay", "--config", tmp_path / "car.yaml", demo.AUDIO).events
