@@ -1,6 +1,7 @@
 """What each `drivetone-export` subcommand does."""
 
 import json
+import logging
 from argparse import Namespace
 from collections import Counter
 
@@ -20,14 +21,17 @@ from drivetone_export.evaluation.figures import summary
 from drivetone_export.evaluation.report import html_report
 from drivetone_export.evaluation.trials import run_trials
 from drivetone_export.models.emotion.build import exported_network
+from drivetone_export.models.emotion.students import first_encoder
 from drivetone_export.models.enhancement import build as speech_build
 from drivetone_export.models.voice import build as voice_build
 from drivetone_export.models.voice.folder import build_folder
-from drivetone_export.packaging.bundle import export_bundles
+from drivetone_export.packaging.bundle import bundle_roles, export_bundles
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run, completed
 from drivetone_export.tuning.command import tune_folder
 from drivetone_export.tuning.refusal import refuse_drives
+
+log = logging.getLogger(__name__)
 
 
 def _emotion_run(arguments: Namespace) -> Run:
@@ -37,8 +41,13 @@ def _emotion_run(arguments: Namespace) -> Run:
         roles = read_bundle_manifest(bundle_folder(recipe.start_from)).final.weights
         if recipe.verdict and not recipe.verdict.initial and "verdict" not in roles:
             raise DrivetoneError(f"{recipe.start_from} has no verdict network; take 'verdict' out of the recipe")
+    if recipe.verdict:  # a fault in its first weights would otherwise show only once much else is trained
+        first_encoder(Run(recipe, arguments.data, arguments.run), "verdict")
     # Calibration would never give a label that dev lacks.
-    return Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
+    run = Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
+    if all(clip.emotion for clip in run.library("dev").speech):
+        log.warning("dev has no everyday talk, which may then pass for an emotion; add some, with an empty emotion")
+    return run
 
 
 def prepare(arguments: Namespace) -> None:
@@ -58,10 +67,9 @@ def prepare(arguments: Namespace) -> None:
 
 def train(arguments: Namespace) -> None:
     run = _emotion_run(arguments)
-    if run.recipe.verdict:
-        exported_network(run, "verdict")
-        exported_network(run, "stream")
-    exported_network(run, "stream", lite=True)
+    for name, roles in bundle_roles(run).items():
+        for role in roles:
+            exported_network(run, role, lite=name == "lite")
 
 
 def train_speech(arguments: Namespace) -> None:

@@ -79,6 +79,7 @@ def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_pat
     assert "own train: " in printed_by("prepare", recipe, "--data", own_data)
     done = export_command("export", recipe, "--data", own_data, "--run", tmp_path / "run", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
+    assert "quantization" not in done.stderr
 
     (tmp_path / "car.yaml").write_text("bundle: out/default\n" + demo.CONFIG.read_text())
     events = run_drivetone("replay", "--config", tmp_path / "car.yaml", demo.AUDIO).events
@@ -132,7 +133,7 @@ def test_a_published_share_moves_the_first_weights_that_far_back(tmp_path, monke
     published = {"first.weight": torch.ones_like(tuned["first.weight"])}
     monkeypatch.setattr(students, "published_weights", lambda name, layer_count: published)
     verdict = {"initial": bundle_folder("default"), "published_share": 0.25, "layers": 4, "epochs": 0}
-    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict)})
+    recipe = load_recipe("default").model_copy(update={"verdict": EncoderSchedule(**verdict), "shrunk": None})
     blended = students.trained_verdict(Run(recipe, tmp_path, tmp_path)).state_dict()
     torch.testing.assert_close(blended["first.weight"], 0.75 * tuned["first.weight"] + 0.25)
     published["layers.9.merge.weight"] = published["first.weight"]
@@ -140,11 +141,19 @@ def test_a_published_share_moves_the_first_weights_that_far_back(tmp_path, monke
         students.trained_verdict(Run(recipe, tmp_path, tmp_path))
 
 
+def test_more_layers_than_were_published_are_refused():
+    with pytest.raises(DrivetoneError, match="has 4 layers, not 5"):
+        students.published_weights("openai/whisper-tiny", 5)
+
+
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
     inputs = torch.randn(40, 8, 4, generator=torch.Generator().manual_seed(0))
 
     def train(result, stop_at=None):
         def batches(epoch):
+            if not (taught := result.with_suffix(f".{epoch}")).exists():  # as when a teacher is loaded
+                torch.manual_seed(0)
+                taught.touch()
             if epoch == stop_at:
                 raise KeyboardInterrupt
             return list(inputs)
@@ -271,3 +280,25 @@ def test_targets_blend_votes_and_hide_the_labels_that_a_corpus_lacks(dev_library
 def test_a_bad_recipe_names_its_fault(values, words, tmp_path):
     with pytest.raises(DrivetoneError, match=words):
         load_recipe(str(write_recipe(tmp_path, stream={"epochs": 1, "learning_rate": 1}, **values)))
+
+
+@pytest.mark.parametrize(
+    ("values", "keys"),
+    [
+        ({"verdict": {"epochs": 0, "layers": 6, "frozen_layers": 1}}, []),
+        (
+            {"verdict": {"epochs": 1, "layers": 2}, "lite": {"epochs": 1, "initial": "a"}},
+            ["lite.initial", "verdict.layers"],
+        ),
+    ],
+)
+def test_a_key_without_effect_is_named(values, keys, tmp_path, caplog):
+    load_recipe(str(write_recipe(tmp_path, start_from="default", stream={"epochs": 0}, **values)))
+    assert [message.split("'")[1] for message in caplog.messages] == keys
+
+
+def test_a_bundles_recipe_loads_as_the_one_that_made_it(caplog):
+    made = load_recipe("default")
+    assert not caplog.messages
+    assert load_recipe(str(bundle_folder("default") / "recipe.yaml")).model_dump() == made.model_dump()
+    assert "'imitation.stream.hide_patches' has no effect" in caplog.text
