@@ -21,6 +21,7 @@ from drivetone_export.evaluation.figures import summary
 from drivetone_export.evaluation.report import html_report
 from drivetone_export.evaluation.trials import run_trials
 from drivetone_export.models.emotion.build import exported_network
+from drivetone_export.models.emotion.kept_calibration import LEAST_DEV_SPEAKERS, is_dev_small, kept_manifest
 from drivetone_export.models.emotion.students import first_encoder
 from drivetone_export.models.enhancement import build as speech_build
 from drivetone_export.models.voice import build as voice_build
@@ -45,8 +46,11 @@ def _emotion_run(arguments: Namespace) -> Run:
         first_encoder(Run(recipe, arguments.data, arguments.run), "verdict")
     # Calibration would never give a label that dev lacks.
     run = Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
-    if all(clip.emotion for clip in run.library("dev").speech):
-        log.warning("dev has no everyday talk, which may then pass for an emotion; add some, with an empty emotion")
+    lack = f"dev has no everyday talk, or under {LEAST_DEV_SPEAKERS} speakers"
+    if kept_manifest(run):
+        log.info("%s, so the calibration of %s is kept and its heads move little", lack, recipe.start_from)
+    elif is_dev_small(run):
+        log.warning("%s, so everyday talk may pass for an emotion; add speakers, and talk with an empty emotion", lack)
     return run
 
 

@@ -25,9 +25,11 @@ from drivetone_export.models.emotion.build import exported_network, network_outp
 from drivetone_export.models.emotion.calibration import DevScores, departures, fit_scale, fit_variation, with_thresholds
 from drivetone_export.models.emotion.examples import lessons_of
 from drivetone_export.models.emotion.hearing import dev_utterances
+from drivetone_export.models.emotion.kept_calibration import kept_manifest, with_kept_calibration
 from drivetone_export.models.mask.build import front_end_of
 from drivetone_export.packaging.record import run_record
 from drivetone_export.packaging.tflite.convert import export_tflite
+from drivetone_export.recipe import Thresholds
 from drivetone_export.training.run import Run, completed
 
 log = logging.getLogger(__name__)
@@ -132,11 +134,15 @@ def calibrated_manifest(run: Run, name: str, dev: DevScores) -> tuple[Manifest, 
         variation=fit_variation(dev, final).model_copy(update={"caution": caution}),
         sha256={},
     )
+    if start := kept_manifest(run):
+        manifest = with_kept_calibration(manifest, start)
+        final, provisional = manifest.final, manifest.provisional
     logits, wanted = departures(dev, manifest), recipe.thresholds
-    final = with_thresholds(final, dev, logits, dev.is_final, wanted)
-    provisional = with_thresholds(
-        provisional, dev, logits, is_early, wanted.model_copy(update={"ordinary_called_calm": 0})
-    )
+    if not start or wanted != Thresholds(lite_caution=wanted.lite_caution):
+        final = with_thresholds(final, dev, logits, dev.is_final, wanted)
+        provisional = with_thresholds(
+            provisional, dev, logits, is_early, wanted.model_copy(update={"ordinary_called_calm": 0})
+        )
     is_right = (logits + final.calm_logits).argmax(axis=1) == dev.truth
     rated = dev.is_final & dev.lessons.is_rated
     recalls = {

@@ -16,6 +16,7 @@ from drivetone_export.models.emotion.examples import Lessons, lessons_of
 from drivetone_export.models.emotion.head import Head, fit_head, probes
 from drivetone_export.models.emotion.hearing import Heard, rendering
 from drivetone_export.models.emotion.imitation import imitate
+from drivetone_export.models.emotion.kept_calibration import KEPT_PENALTY, kept_manifest
 from drivetone_export.models.emotion.shipped import shipped_head
 from drivetone_export.models.emotion.shrinking import shrunk
 from drivetone_export.models.emotion.stream import StreamNetwork
@@ -77,7 +78,7 @@ def _fitted_head(run: Run, name: str, role: Role, encoder: Path, blocks: int) ->
         features.append(np.load(result))
         lessons.append(lessons_of(heard, run.library("train"), soft=True))
     prior = _prior_head(run, role, features[0].shape[1])
-    penalty = recipe.head.verdict_penalty if role == "verdict" else recipe.head.stream_penalty
+    penalty = KEPT_PENALTY if kept_manifest(run) else getattr(recipe.head, f"{role}_penalty")
     return fit_head(np.concatenate(features), Lessons.joined(lessons), penalty, prior, blocks)
 
 

@@ -67,7 +67,6 @@ def fit_head(features: Array, lessons: Lessons, penalty: float, prior: Head | No
     emphasis = _emphasis(rows, targets, shares, blocks)
     change = ridge(rows * emphasis, targets - rows @ weights[:, :count], shares, penalty)
     weights[:, :count] += emphasis[:, None] * change
-    bias[:count] = 0
     for column, is_so in enumerate(lessons.manners.T > 0, start=count):
         if is_so.any():
             logits = MANNER_GAIN * (centred @ weights[:, column] + bias[column])
