@@ -74,7 +74,7 @@ choose_layout() {
         unit_source=drivetone.service target=multi-user.target account=drivetone
         environment=(HOME="$state" CACHE_DIRECTORY="$cache")
     fi
-    config=$settings/config.yaml
+    config=$settings/config.yaml unedited=$settings/.profile.yaml
     [[ -z $root ]] || account='' scope=''
     [[ -z $account ]] || ((EUID == 0)) || fail "a system service needs root; run this with sudo, or add --user"
     [[ $scope != --user ]] || ((EUID)) || fail "--user installs into your own session; run it without sudo"
@@ -175,6 +175,7 @@ build_release() {
     if [[ -f $source/../../.complete ]]; then # this is the installed copy of the script
         ((${#asked[@]} == 0)) || fail "adding or removing a part needs --from"
         release=$prefix/$(basename "$(realpath "$source/../..")")
+        [[ -d $release ]] || fail "this script is not from $prefix; add or leave out --user, or give --from"
         [[ -z $python || $(command -v "$python") -ef $release/bin/python ]] || fail "another Python needs --from"
         return
     fi
@@ -220,11 +221,14 @@ install_packages() {
 # Prints the profile that the configuration is an unedited copy of, or fails.
 shipped_copy() {
     local shipped
-    for shipped in "$prefix"/release-*/share/drivetone/firmware_config/profiles/*.yaml; do
+    for shipped in "$prefix"/release-*/share/drivetone/firmware_config/profiles/*.yaml "$unedited"; do
         if cmp -s "$shipped" "$config"; then echo "$shipped" && return; fi
     done
     return 1
 }
+
+# The configuration may outlive every release that has its profile.
+keep_shipped_copy() { if shipped_copy >/dev/null; then put 644 "$unedited" <"$config"; fi; }
 
 choose_config() {
     local profiles=$release/share/drivetone/firmware_config/profiles
@@ -234,10 +238,14 @@ choose_config() {
     if [[ ! -e $config && ! -L $config ]] || { [[ $profile ]] && shipped_copy >/dev/null; }; then chosen=$wanted; fi
 }
 
+# userdel leaves the group once anyone has joined it.
+has_group() { [[ $account ]] && getent group "$account" >/dev/null; }
+
 make_folders() {
-    if [[ $account ]]; then
-        id "$account" >/dev/null 2>&1 ||
-            useradd --system --user-group --home-dir "$state" --shell /usr/sbin/nologin "$account"
+    local group=--user-group
+    if [[ $account ]] && ! id "$account" >/dev/null 2>&1; then
+        if has_group; then group=--gid=$account; fi
+        useradd --system "$group" --home-dir "$state" --shell /usr/sbin/nologin "$account"
     fi
     mkdir -p "$settings" "$units/$target.wants" "$(dirname "$launcher")" "$state" "$cache"
     chmod 700 "$state" "$cache"
@@ -333,6 +341,7 @@ install() {
     make_folders
     warm_up
     switch_over
+    keep_shipped_copy
     prune
     echo "Installed, with $config. Next: ${account:+sudo }drivetone doctor, then ${account:+sudo }drivetone calibrate"
 }
@@ -357,6 +366,7 @@ uninstall() {
     if [[ $purge ]]; then
         rm -rf "$settings" "$state" "$units/drivetone.service.d"
         if [[ $account ]] && id "$account" >/dev/null 2>&1; then userdel "$account"; fi
+        if has_group; then groupdel "$account"; fi
     fi
     echo "$outcome"
     if manager_is_running; then systemctl "$scope" daemon-reload; fi

@@ -178,7 +178,8 @@ def test_another_installations_command_is_neither_replaced_nor_removed(board):
 def test_uninstall_keeps_configuration_and_state_until_purged(board):
     (board.root / "var/lib/drivetone/calibration.json").write_text("{}")
     board.install("--uninstall", path=board.current / "share/drivetone/systemd/install.sh")
-    assert board.files() == {"etc/drivetone/config.yaml", "var/lib/drivetone/calibration.json"}
+    kept = {"etc/drivetone/config.yaml", "etc/drivetone/.profile.yaml", "var/lib/drivetone/calibration.json"}
+    assert board.files() == kept
     board.install("--uninstall", "--purge")
     assert board.files() == set()
 

@@ -270,3 +270,18 @@ def test_removing_the_other_kind_of_service_does_not_claim_success(board, monkey
     monkeypatch.setitem(board.environment, "HOME", "/home/driver")
     said = board.script("--user", "--uninstall", "--purge").stdout
     assert "Removed" not in said and "--user" in said and board.config.exists()
+
+
+@pytest.mark.parametrize("between", ["upgrade", "uninstall"])
+def test_a_profile_is_still_unedited_once_its_release_has_gone(board, repository, tmp_path, between):
+    wheels = write_release(tmp_path / "wheels", "1.1", repository)
+    board.succeed(*(["--from", wheels] if between == "upgrade" else ["--uninstall"]))
+    assert not (board.prefix / board.as_0_3_0[0]).exists()
+    board.succeed("--from", wheels, "--profile", "pi4-hat-right")
+    assert board.config.read_text() == (repository / "firmware_config/profiles/pi4-hat-right.yaml").read_text()
+
+
+def test_the_installed_script_says_when_it_belongs_to_the_other_kind_of_service(board, monkeypatch):
+    monkeypatch.setitem(board.environment, "HOME", "/home/driver")
+    done = board.script("--user", "--from", board.prefix / "current/share/drivetone")
+    assert done.returncode == 1 and "--user" in done.stderr and "--from" in done.stderr
