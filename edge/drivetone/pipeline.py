@@ -35,6 +35,7 @@ if TYPE_CHECKING:  # imported only when it is switched on
     from drivetone.echo.canceller import EchoCanceller
 
 _CHUNK_S = 4  # the most that is processed at once, so that memory does not grow with the block
+_MOST_CHANNELS = 64  # a short block that is wider than this has a row for each channel, as librosa gives
 # A pass through the stages costs as much as several steps of work, so small blocks are gathered up to this many steps.
 _MOST_GATHERED_STEPS = 16
 _MOST_GATHERED_COSTLY_STEPS = 6  # with the canceller or the cleaner, which would make a longer pass miss its budget
@@ -60,7 +61,7 @@ class Pipeline:
     def __init__(
         self,
         config: Config | None = None,
-        sample_rate_hz: int = SAMPLE_RATE_HZ,
+        sample_rate_hz: float = SAMPLE_RATE_HZ,
         bundle: Bundle | None = None,
         *,
         speech: SpeechTrack | None = None,
@@ -120,7 +121,7 @@ class Pipeline:
     def _quiet_steps(self) -> int:
         return 1 if self._streams_speech else max(1, -(-self._front_end.quiet_hops // HOPS_PER_STEP))
 
-    def reset(self, sample_rate_hz: int | None = None) -> None:
+    def reset(self, sample_rate_hz: float | None = None) -> None:
         """Start a new stream at time zero, with nothing remembered."""
         self._consumed = 0
         self._report.reset()
@@ -154,6 +155,8 @@ class Pipeline:
         if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi" or 0 in samples.shape[1:]:
             raise DrivetoneError(f"a block is {samples.dtype} {samples.shape}; give (samples, channels) of floats")
         if samples.shape[1:] != self._block_channels:  # what was gathered is judged by its own number of channels
+            if samples.ndim == 2 and 0 < len(samples) < _MOST_CHANNELS < samples.shape[1]:
+                raise DrivetoneError(f"a block is {samples.shape}; transpose it to give (samples, channels)")
             self._block_channels, events = samples.shape[1:], self._process_steps(self._intake.waiting(), provisional)
         chunk = _CHUNK_S * self._intake.sample_rate_hz
         for offset in range(0, len(samples), chunk):
@@ -162,7 +165,7 @@ class Pipeline:
         return events
 
     def flush(
-        self, reason: str = "end_of_stream", *, discard: bool = False, sample_rate_hz: int | None = None
+        self, reason: str = "end_of_stream", *, discard: bool = False, sample_rate_hz: float | None = None
     ) -> list[Event]:
         """End the utterance in progress, or `discard` it unheard, and clear any alert with `reason`.
 
@@ -179,7 +182,7 @@ class Pipeline:
         self._restart(sample_rate_hz or self._intake.sample_rate_hz)
         return events + self._policy.clear(self.consumed_s, reason)
 
-    def _restart(self, sample_rate_hz: int) -> None:
+    def _restart(self, sample_rate_hz: float) -> None:
         channels = self.config.microphones.channels, self.config.playback_channels
         self._intake = Intake(sample_rate_hz, *channels, self._streams_speech)
         self._steps_to_gather = 1  # so that a fault in the set-up is reported at once

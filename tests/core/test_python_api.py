@@ -109,6 +109,16 @@ def test_a_block_that_is_not_audio_is_refused(pipeline, block):
         pipeline.process(block)
 
 
+def test_a_block_with_a_row_for_each_channel_is_refused(pipeline, opening):
+    with pytest.raises(DrivetoneError, match="transpose"):
+        pipeline.process(opening.T)
+
+
+def test_the_rate_may_be_a_float_as_sounddevice_gives_it(demo_config, lite_bundle, opening, opening_edges_s):
+    pipeline = Pipeline(demo_config, 48_000.0, lite_bundle)
+    assert edges_s(hear(pipeline, opening.repeat(3, axis=0))) == opening_edges_s
+
+
 @pytest.mark.parametrize("rate_hz", [0, 16, 10**7])
 def test_an_impossible_rate_is_refused(lite_bundle, rate_hz):
     with pytest.raises(DrivetoneError, match=f"sample rate is {rate_hz} Hz"):

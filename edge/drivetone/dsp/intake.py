@@ -19,12 +19,17 @@ class Intake:
     """Gives float32 (samples, 2 + playback channels). A single microphone fills both of the first two."""
 
     def __init__(
-        self, sample_rate_hz: int, microphones: tuple[int, ...] | None, playback: tuple[int, ...], prompt: bool = False
+        self,
+        sample_rate_hz: float,
+        microphones: tuple[int, ...] | None,
+        playback: tuple[int, ...],
+        prompt: bool = False,
     ) -> None:
         if not RATE_RANGE_HZ[0] <= sample_rate_hz <= RATE_RANGE_HZ[1]:
             raise DrivetoneError(
                 f"the sample rate is {sample_rate_hz} Hz; use {RATE_RANGE_HZ[0]} to {RATE_RANGE_HZ[1]}"
             )
+        sample_rate_hz = round(sample_rate_hz)  # sounddevice gives it as a float
         self.sample_rate_hz, self._microphones, self._playback = sample_rate_hz, microphones, playback
         self._width, self._batches = 2 + len(playback), None
         self._resample: Callable[[Array], Array] = lambda samples: samples
