@@ -135,6 +135,14 @@ def test_flush_ends_a_sentence_or_discards_it_and_the_clock_goes_on(pipeline, op
     assert pipeline.consumed_s == 6.016
 
 
+@pytest.mark.parametrize("mute", [slice(25_600), slice(32_000, 36_800)], ids=["into a sentence", "within one"])
+def test_a_mute_is_not_taken_for_the_noise_level(demo_config, lite_bundle, opening, mute):
+    audio, utterances = opening.copy(), []
+    audio[mute] = 0
+    hear(Pipeline(demo_config, bundle=lite_bundle, on_utterance=utterances.append), audio)
+    assert [u.noise_db for u in utterances] == [-np.inf, pytest.approx(-38, abs=1)]
+
+
 def test_an_alert_is_cleared_by_the_end_of_the_stream_or_by_silence(demo_config, angry_bundle, opening):
     pipeline = Pipeline(demo_config, bundle=angry_bundle)
     assert alerts(hear(pipeline, opening)) == [("raised", None), ("cleared", "end_of_stream")]

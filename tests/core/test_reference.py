@@ -130,6 +130,12 @@ def test_a_voice_may_rise_with_the_noise(manifest):
     assert driver.evidence("angry", 0.3, noise_db=20) == pytest.approx(driver.evidence("angry", 0.3) - 0.9, abs=0.011)
 
 
+@pytest.mark.parametrize("unmuted", [0, 7])
+def test_a_mute_is_not_a_quiet_cabin(manifest, unmuted):
+    driver = Driver(manifest).say(1, noise_db=-np.inf).say(unmuted)
+    assert driver.evidence("angry", 0.3) == driver.evidence("angry", 0.3, noise_db=-np.inf) > 0
+
+
 def test_another_voice_starts_a_new_reference_and_one_stray_utterance_does_not(manifest):
     ana = Driver(manifest, -0.2).say(20)
     ben = Driver(manifest, 0.3, BEN, reference=ana.reference)

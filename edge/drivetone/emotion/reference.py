@@ -160,7 +160,8 @@ class Reference:
         self._offsets = np.array(
             [offset, (calm @ provisional + prior_weight * self._prior[1]) / (calm.sum() + prior_weight)]
         )
-        self._calmness, self._noise_db = calmness, float(noise_db.mean())
+        noise_db = noise_db[np.isfinite(noise_db)]  # or after a mute, the cabin would seem to have grown loud
+        self._calmness, self._noise_db = calmness, float(noise_db.mean()) if len(noise_db) else np.inf
         settled, departures = slice(-len(_LATEST_WEIGHTS)), logits - offset
         self._spreads = self._spreads_of(departures[settled][~self._in_bursts(departures)[settled]])
         trusted = voices[: max(0, len(voices) - self._doubted)]

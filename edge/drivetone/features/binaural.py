@@ -18,7 +18,7 @@ CUE_COUNT = HOP_CUE_COUNT + TALKER_CUE_COUNT
 _B = BAND_COUNT
 _FLOOR_HOPS, _FLOOR_SPANS = 32, 6  # the noise floor is the least smoothed power of the last 3 s
 _SETTLING_HOPS = 6
-_SILENT_POWER, _TINY = np.float32(1e-14), np.float32(1e-17)
+SILENT_POWER, _TINY = np.float32(1e-14), np.float32(1e-17)
 _TAIL_SAMPLES = round(MAX_DELAY_US * SAMPLE_RATE_HZ / 1e6)
 
 
@@ -113,7 +113,7 @@ def _cues(covariances: Array, steering: Array, smoothed: Array, minima: Array, c
     for hop in range(len(out)):
         now, cues = covariances[hop], out[hop]
         # Digital silence is not a noise floor: wait until the smoothing has settled on real sound.
-        counts[1] = counts[1] + 1 if max(now[0]) > _SILENT_POWER else 0
+        counts[1] = counts[1] + 1 if max(now[0]) > SILENT_POWER else 0
         newest = minima[counts[0] // _FLOOR_HOPS % _FLOOR_SPANS]
         if counts[0] % _FLOOR_HOPS == 0:
             newest[:] = np.inf

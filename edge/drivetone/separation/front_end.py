@@ -8,6 +8,7 @@ from drivetone.dsp import BAND_COUNT, HOP_S, HOP_SAMPLES, Array
 from drivetone.dsp.framing import History
 from drivetone.dsp.gammatone import CENTRE_HZ
 from drivetone.dsp.resynthesis import Resynthesiser
+from drivetone.features.binaural import SILENT_POWER
 from drivetone.features.pncc import CENTRE_HOPS, PNCC_COUNT, Pncc, level_free
 from drivetone.features.talker import VOTE_ROWS
 from drivetone.inference.manifest import FrontEndSettings
@@ -142,7 +143,9 @@ class FrontEnd:
             frames = np.resize(frames, (_LEAST_FRAMES, PNCC_COUNT))
 
         powers = self._powers.read(first, span.at)[:, _SPEECH_BANDS]
-        noise_db = float(10 * np.log10(np.sort(powers.sum(axis=1))[:_PAUSE_HOPS].mean() + 1e-20))
+        pauses = np.sort(powers.sum(axis=1))[:_PAUSE_HOPS]
+        is_muted = pauses[len(pauses) // 2] < SILENT_POWER
+        noise_db = -np.inf if is_muted else float(10 * np.log10(pauses.mean() + 1e-20))
         powers = powers[start - first : end - first]
         driver = float((powers * mask[start - first : end - first, _SPEECH_BANDS]).sum())
         snr_db = float(10 * np.log10((driver + 1e-20) / (max(float(powers.sum()) - driver, 1e-6 * driver) + 1e-20)))

@@ -16,7 +16,7 @@ class Utterance:
     span: Span
     seat_known: bool
     snr_db: float  # the driver against everything else, as the mask sees it
-    noise_db: float  # the level in the pauses, which means something only beside others of the same stream
+    noise_db: float  # the level in the pauses, to compare within one stream; −inf if they are digital silence
     pncc: Array  # (frames, 60), of the resynthesised speech
     audio: Array  # (hops * 256, 2), aligned, with some of the noise before and after
     mask: Array  # (hops, bands), for that audio
