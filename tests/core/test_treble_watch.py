@@ -67,6 +67,16 @@ def test_a_gain_that_would_hide_the_driver_is_named_until_it_is_mended(road, rep
     assert fault.detail.startswith(f"channel {channel} is 1")
 
 
+def test_a_mute_does_not_end_a_fault(road, reports):
+    audio = np.concatenate([road * [1, 0.2], 0 * road])
+    assert [event.reason for event in reports(audio)] == ["gain_uneven", "no_signal"]
+
+
+def test_a_mute_with_an_offset_is_no_other_fault(road, opening, reports):
+    audio = np.concatenate([opening, np.full_like(road, (0.02, -0.003)), opening])
+    assert [event.reason for event in reports(audio)] == ["no_signal", "ok"]
+
+
 def test_slightly_unlike_gains_and_wind_on_one_capsule_are_no_fault(road, reports):
     wind = signal.sosfilt(
         signal.butter(4, 400, fs=SAMPLE_RATE_HZ, output="sos"), np.random.default_rng(1).normal(0, 0.9, len(road))

@@ -54,7 +54,10 @@ def _screen(interleaved: Array, filters: Array) -> tuple[Array, Array]:
             symptom = Symptom.INVALID
         elif symptom == Symptom.NONE and _has_offset(samples):
             symptom = Symptom.OFFSET
+        is_constant = symptom == Symptom.SILENCE and samples.any()
         _remove_dc(samples, filters[1])
+        if is_constant and _diagnose(samples) == Symptom.SILENCE:
+            samples[:] = 0  # rounding leaves a trace of a constant, which measures of phase would take for sound
         symptoms[step] = symptom.value
     return clean.reshape(-1, 2), symptoms
 

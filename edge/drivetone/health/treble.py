@@ -44,7 +44,9 @@ class TrebleWatch:
         if not trace.seat_known:
             return events
         for start in range(-trace.start_sample % _EVERY_SAMPLES, len(trace.microphones), _EVERY_SAMPLES):
-            self._readings.append(_reading(trace.microphones[start : start + STEP_SAMPLES]))
+            if not (step := trace.microphones[start : start + STEP_SAMPLES]).any():
+                continue  # a mute mends nothing
+            self._readings.append(_reading(step))
             if len(self._readings) == _READINGS:
                 events += self._change(round((trace.start_sample + start + STEP_SAMPLES) / SAMPLE_RATE_HZ, 3))
         return events
