@@ -109,6 +109,16 @@ def test_a_block_that_is_not_audio_is_refused(pipeline, block):
         pipeline.process(block)
 
 
+def test_a_block_with_a_row_for_each_channel_is_refused(pipeline, opening):
+    with pytest.raises(DrivetoneError, match="transpose"):
+        pipeline.process(opening.T)
+
+
+def test_the_rate_may_be_a_float_as_sounddevice_gives_it(demo_config, lite_bundle, opening, opening_edges_s):
+    pipeline = Pipeline(demo_config, 48_000.0, lite_bundle)
+    assert edges_s(hear(pipeline, opening.repeat(3, axis=0))) == opening_edges_s
+
+
 @pytest.mark.parametrize("rate_hz", [0, 16, 10**7])
 def test_an_impossible_rate_is_refused(lite_bundle, rate_hz):
     with pytest.raises(DrivetoneError, match=f"sample rate is {rate_hz} Hz"):
@@ -123,6 +133,14 @@ def test_flush_ends_a_sentence_or_discards_it_and_the_clock_goes_on(pipeline, op
     assert not pipeline.flush(discard=True)
     assert again[-1].start == pytest.approx(4.5, abs=0.2)
     assert pipeline.consumed_s == 6.016
+
+
+@pytest.mark.parametrize("mute", [slice(25_600), slice(32_000, 36_800)], ids=["into a sentence", "within one"])
+def test_a_mute_is_not_taken_for_the_noise_level(demo_config, lite_bundle, opening, mute):
+    audio, utterances = opening.copy(), []
+    audio[mute] = 0
+    hear(Pipeline(demo_config, bundle=lite_bundle, on_utterance=utterances.append), audio)
+    assert [u.noise_db for u in utterances] == [-np.inf, pytest.approx(-38, abs=1)]
 
 
 def test_an_alert_is_cleared_by_the_end_of_the_stream_or_by_silence(demo_config, angry_bundle, opening):
