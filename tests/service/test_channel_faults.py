@@ -84,6 +84,22 @@ def test_a_dc_offset_is_reported_and_removed(pipeline, speech):
     assert edges(events) == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("gap_s", "every_s", "expected"),
+    [(0.13, 1, ["dropouts", "ok"]), (1, 2, ["dropouts", "ok"]), (0.04, 0.5, []), (0.5, 3, [])],
+)
+def test_input_that_keeps_dropping_out_is_reported_once_whatever_the_blocks(
+    pipeline, demo_audio, gap_s, every_s, expected
+):
+    times_s = np.arange(len(demo_audio)) / 16_000
+    audio = demo_audio * ((times_s % every_s >= gap_s) | (times_s > 20))[:, None]
+    whole = [event for event in pipeline.process(audio) if event.type == "health"]
+    assert reasons(whole) == expected
+    pipeline.reset()
+    pieces = [event for block in np.array_split(audio, 333) for event in pipeline.process(block)]
+    assert [event for event in pieces if event.type == "health"] == whole
+
+
 @pytest.mark.parametrize("gain", [0.01, 1, 4, (1, 0.5)])
 def test_a_sound_pair_is_never_faulted(pipeline, demo_audio, gain):
     assert reasons(pipeline.process(np.clip(demo_audio * np.float32(gain), -1, 1))) == []

@@ -118,6 +118,12 @@ def test_doctor_warns_of_a_reversed_pair(driver):
     assert finding.is_warning and "polarity" in finding.text
 
 
+def test_doctor_warns_of_dropouts(driver):
+    choppy = driver * (np.arange(len(driver)) % 8000 >= 2400)[:, None]
+    finding = checks.channels(Config(), checked_pair(sample(choppy), Config()))
+    assert finding.is_warning and "keeps falling silent" in finding.text
+
+
 def test_a_dc_offset_only_warns(measure, driver):
     found = measure(driver + 0.2)
     assert found.direction.delay_us == measure(driver).direction.delay_us and "DC offset" in found.warnings[0]

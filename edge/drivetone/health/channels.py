@@ -8,6 +8,7 @@ import numpy as np
 
 from drivetone.config import Microphones
 from drivetone.dsp import STEP_SAMPLES, Array
+from drivetone.health.dropouts import DropoutWatch
 from drivetone.health.lateness import LatenessWatch
 from drivetone.health.low_band import FIRST_POWER, SECOND_POWER, LowBandAnalyser
 from drivetone.health.polarity import PolarityWatch
@@ -36,6 +37,7 @@ class Condition(Enum):
     FIRST_CLIPPED = ("channel_clipped", 24, 0)
     SECOND_CLIPPED = ("channel_clipped", 24, 1)
     DC_OFFSET = ("dc_offset", 32, None)
+    DROPOUTS = ("dropouts", 1, None)  # DropoutWatch has waited, too
     REVERSED = ("reversed_polarity", 32, None)  # the correction does not wait for this
 
     def __init__(self, reason: str, steps_to_enter: int, faulty_channel: int | None) -> None:
@@ -66,11 +68,11 @@ class ChannelWatch:
         spacing_m = microphones.believed_spacing_m
         self._screen, self._low_band = Screen(), LowBandAnalyser()
         self._polarity, self._sharing = PolarityWatch(spacing_m, microphones.delay_us), SharingWatch()
-        self._lateness = LatenessWatch(spacing_m)
+        self._lateness, self._dropouts = LatenessWatch(spacing_m), DropoutWatch()
         self.reset()
 
     def reset(self) -> None:
-        for stage in (self._screen, self._low_band, self._polarity, self._sharing, self._lateness):
+        for stage in (self._screen, self._low_band, self._polarity, self._sharing, self._lateness, self._dropouts):
             stage.reset()
         self._condition = self._candidate = Condition.GOOD
         self._candidate_steps, self._late_us = 0, 0.0
@@ -83,7 +85,8 @@ class ChannelWatch:
         sharings, reversals = self._sharing.process(low_band).tolist(), self._polarity.process(low_band).tolist()
         self.has_shared_sound |= SHARED in sharings
         lates_us = self._lateness.process(low_band.audio)
-        readings = list(map(_reading, symptoms.tolist(), sharings, reversals, lates_us))
+        choppy = self._dropouts.process(symptoms.tolist())
+        readings = list(map(_reading, symptoms.tolist(), sharings, reversals, lates_us, choppy))
         stretches, start = [], 0
         if len(clean) and readings.count(self._condition) == reversals.count(self.is_reversed) == len(readings):
             self._candidate = self._condition  # as nearly always, nothing has changed
@@ -155,7 +158,7 @@ _DEAF_READINGS = {FIRST_DEAF: Condition.FIRST_STATIC, SECOND_DEAF: Condition.SEC
 
 
 @cache
-def _reading(symptom: int, sharing: int, is_reversed: bool, late_us: float) -> Condition | None:
+def _reading(symptom: int, sharing: int, is_reversed: bool, late_us: float, is_choppy: bool) -> Condition | None:
     """What one step points to; None if it could be anything."""
     seen = (_SHARED_READINGS if sharing == SHARED else _PLAIN_READINGS).get(Symptom(symptom))
     if late_us and seen in (None, Condition.GOOD, Condition.DC_OFFSET):
@@ -163,6 +166,8 @@ def _reading(symptom: int, sharing: int, is_reversed: bool, late_us: float) -> C
     deaf = _DEAF_READINGS.get(sharing)
     if deaf and seen not in (Condition.NO_SIGNAL, Condition.IDENTICAL):
         return seen if seen and seen.faulty_channel == deaf.faulty_channel else deaf
+    if is_choppy and seen is Condition.GOOD:
+        return Condition.DROPOUTS
     if is_reversed and symptom in (Symptom.NONE, Symptom.UNEVEN, Symptom.OFFSET):
         return Condition.REVERSED
     return seen

@@ -6,12 +6,14 @@ from drivetone.health.channels import LATE, Condition, Stretch
 
 REVERSED_DETAIL = "one microphone's polarity is reversed, which is corrected after a few seconds; swap its two wires"
 OFFSET_DETAIL = "the input has a large DC offset, which is removed but leaves less headroom; check the wiring"
+DROPOUTS_DETAIL = "the input keeps falling silent, so speech is missed; check its cable, and turn off any noise gate"
 _DETAILS = {
     "one_microphone": "the seat is unknown with one channel; connect two",
     "no_geometry": "the seat is unknown; set microphones.spacing_m and driver_azimuth_deg, or driver_delay_us",
     "identical_channels": "both channels carry one signal, so the seat is unknown; capture in stereo",
     "no_signal": "the input is digital silence; unmute it, or choose another device",
     "invalid_samples": "the input holds NaN or infinite samples; check its sample format",
+    "dropouts": DROPOUTS_DETAIL,
     "dc_offset": OFFSET_DETAIL,
     "reversed_polarity": REVERSED_DETAIL,
 }
@@ -31,7 +33,7 @@ class ChannelReport:
         health: Condition | str = condition
         if is_mono and condition.reason in ("ok", "identical_channels"):
             health = "one_microphone"
-        elif not self._has_geometry and condition in (Condition.GOOD, Condition.DC_OFFSET):
+        elif not self._has_geometry and condition in (Condition.GOOD, Condition.DC_OFFSET, Condition.DROPOUTS):
             health = "no_geometry"
         if health == self._health:
             return None

@@ -29,7 +29,7 @@ def measure_driver(sample: Sample, config: Config, mask_network: Network) -> Mea
         raise DrivetoneError(f"{sample.source}: {hearing.fault.detail}")
     found = find_direction(hearing.pair, speech_hops(hearing.pair, mask_network))
 
-    warnings, configured_us = hearing.mended.copy(), microphones.delay_us
+    warnings, configured_us = hearing.warnings.copy(), microphones.delay_us
     if microphones.with_delay(found.delay_us).believed_spacing_m != microphones.spacing_m:
         warnings.append(
             f"that delay is too long for microphones {microphones.spacing_m:g} m apart, so microphones.spacing_m is "

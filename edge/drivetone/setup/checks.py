@@ -87,8 +87,8 @@ def channels(config: Config, hearing: Hearing) -> Finding:
         if fault.reason == "one_microphone" and config.microphones.channels:  # chosen, so not a fault
             return Finding(str(fault.detail), True)
         raise DrivetoneError(str(fault.detail))
-    if hearing.mended:
-        return Finding(". Also, ".join(hearing.mended), True)
+    if hearing.warnings:
+        return Finding(". Also, ".join(hearing.warnings), True)
     if not hearing.has_shared_sound:
         return Finding("they shared no sound, so either may be only hiss or reversed; run this again and talk", True)
     return Finding("two live, distinct channels")

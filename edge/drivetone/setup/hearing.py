@@ -11,18 +11,19 @@ from drivetone.echo.canceller import EchoCanceller
 from drivetone.events import HealthEvent
 from drivetone.health.channels import LATE, ChannelWatch, Condition, Stretch
 from drivetone.health.lateness import sample_lateness_us
-from drivetone.health.report import OFFSET_DETAIL, REVERSED_DETAIL, ChannelReport
+from drivetone.health.report import DROPOUTS_DETAIL, OFFSET_DETAIL, REVERSED_DETAIL, ChannelReport
 from drivetone.health.screening import Screen
 from drivetone.health.treble import treble_fault
 from drivetone.setup.sample import Sample
 
-_MENDED = (Condition.REVERSED, Condition.DC_OFFSET)
+_WARNINGS = {Condition.DC_OFFSET: OFFSET_DETAIL, Condition.DROPOUTS: DROPOUTS_DETAIL}
+_TOLERATED = (Condition.REVERSED, *_WARNINGS)
 
 
 class Hearing(NamedTuple):
     pair: Array  # (samples, 2) at 16 kHz
-    fault: HealthEvent | None  # the first that the daemon cannot mend
-    mended: list[str]  # what it does mend
+    fault: HealthEvent | None  # the first that hides where a voice is
+    warnings: list[str]  # of the other faults
     has_shared_sound: bool
 
 
@@ -40,15 +41,15 @@ def checked_pair(sample: Sample, config: Config, allows_any_pair: bool = False) 
     if late_us := sample_lateness_us(pair):  # first, as it can cause the others
         stretches.insert(0, Stretch(LATE[late_us < 0], pair, abs(late_us)))
     report = ChannelReport(Microphones(driver_delay_us=0, channels=microphones.channels))
-    changes = (report.change(one, intake.is_mono, 0) for one in stretches if one.condition not in _MENDED)
+    changes = (report.change(one, intake.is_mono, 0) for one in stretches if one.condition not in _TOLERATED)
     fault = next(filter(None, changes), None) or treble_fault(pair, microphones)
 
-    mended = [OFFSET_DETAIL] if any(one.condition is Condition.DC_OFFSET for one in stretches) else []
+    warnings = [text for condition, text in _WARNINGS.items() if any(one.condition is condition for one in stretches)]
     if watch.is_reversed:  # from the start, where the daemon has to wait for the evidence
         pair[:, 1] *= -1
-        mended.append(REVERSED_DETAIL)
+        warnings.append(REVERSED_DETAIL)
     if playback:
         canceller = EchoCanceller(len(playback))
         canceller.process(pair, reference)  # to learn the cabin, so that the first seconds are as clean as the last
         pair = canceller.process(pair, reference)
-    return Hearing(pair, fault, mended, watch.has_shared_sound)
+    return Hearing(pair, fault, warnings, watch.has_shared_sound)
