@@ -46,7 +46,7 @@ def _emotion_run(arguments: Namespace) -> Run:
         first_encoder(Run(recipe, arguments.data, arguments.run), "verdict")
     # Calibration would never give a label that dev lacks.
     run = Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
-    lack = f"dev has no everyday talk, or under {LEAST_DEV_SPEAKERS} speakers"
+    lack = f"dev has no everyday talk, or under {LEAST_DEV_SPEAKERS} speakers with emotions"
     if kept_manifest(run):
         log.info("%s, so the calibration of %s is kept and its heads move little", lack, recipe.start_from)
     elif is_dev_small(run):

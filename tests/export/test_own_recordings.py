@@ -1,20 +1,25 @@
-"""What the commands make of a user's own manifest, before anything is trained."""
+"""What the commands make of a user's own manifest."""
 
 import shutil
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import soundfile
 import yaml
 
 from drivetone import DrivetoneError
-from drivetone.inference.bundle import bundle_folder
+from drivetone.inference.bundle import bundle_folder, read_manifest
 from drivetone_export import commands
 from drivetone_export.cli import main
 from drivetone_export.corpora.clip import Clip
 from drivetone_export.models.emotion import build
+from drivetone_export.models.emotion.examples import lessons_of
 from drivetone_export.models.emotion.hearing import rendering
+from drivetone_export.models.emotion.kept_calibration import is_dev_small, kept_manifest, with_kept_calibration
 from drivetone_export.models.emotion.shipped import shipped_head
 from drivetone_export.models.voice import folder as voice_folder
+from drivetone_export.packaging.bundle import export_bundles
 from drivetone_export.recipe import load_recipe
 from drivetone_export.training.run import Run
 
@@ -78,13 +83,55 @@ def test_train_makes_the_networks_of_both_bundles(write_data, tmp_path, monkeypa
     assert made == [("stream", True), ("stream", False), ("verdict", False)]
 
 
-@pytest.mark.parametrize(("calm", "is_warned"), [("neutral", True), ("", False)])
-def test_dev_without_everyday_talk_gets_a_warning(write_data, tmp_path, monkeypatch, caplog, calm, is_warned):
-    monkeypatch.setattr(commands, "export_bundles", lambda run, out: None)
-    recipe = write_data(dev=["angry", calm])
+@pytest.mark.parametrize(
+    ("values", "is_kept"),
+    [
+        ({}, True),
+        ({"stream": {"epochs": 1}}, False),
+        ({"path_width": 8}, False),
+        ({"head": {"stream_penalty": 3}}, False),
+        ({"calm_label": "angry"}, False),
+    ],
+)
+def test_a_small_dev_split_keeps_the_calibration_or_warns(write_data, tmp_path, monkeypatch, caplog, values, is_kept):
+    runs = []
+    monkeypatch.setattr(commands, "export_bundles", lambda run, out: runs.append(run))
     with pytest.raises(SystemExit, match="0"):
-        main(["export", recipe, f"--data={tmp_path}", f"--run={tmp_path}/run", f"--out={tmp_path}/out"])
-    assert ("everyday talk" in caplog.text) == is_warned
+        main(["export", write_data(**values), f"--data={tmp_path}", f"--run={tmp_path}/run", f"--out={tmp_path}/out"])
+    assert (kept_manifest(runs[0]) is not None, "may pass for an emotion" in caplog.text) == (is_kept, not is_kept)
+
+
+@pytest.mark.parametrize(
+    ("actors", "talkers", "is_small"), [(8, 1, False), (8, 0, True), (7, 9, True)], ids=["enough", "no talk", "few"]
+)
+def test_dev_needs_both_actors_and_everyday_talk(tmp_path, actors, talkers, is_small):
+    emotions = ["angry"] * actors + [""] * talkers
+    speech = [Clip(tmp_path, str(number), emotion=emotion) for number, emotion in enumerate(emotions)]
+    assert is_dev_small(SimpleNamespace(library=lambda split: SimpleNamespace(speech=speech))) == is_small
+
+
+def test_fine_tuning_on_two_clips_keeps_the_calibration_and_where_calm_speech_lies(write_data, tmp_path):
+    start = read_manifest(bundle_folder("lite"))
+    run = Run.open(load_recipe(write_data(labels=list(start.labels))), tmp_path, tmp_path / "run", labelled=())
+    export_bundles(run, tmp_path / "out")
+    made = read_manifest(tmp_path / "out/lite")
+    assert (made.final, made.provisional) == (start.final, start.provisional)
+    is_calm = lessons_of(rendering(run, "train", 0), run.library("train"), soft=True).is_calm
+    calm = np.load(run.folder / "stream-features-00.npy")[is_calm].mean(axis=0)
+    heads = (shipped_head(folder, "stream", start.labels) for folder in (tmp_path / "out/lite", bundle_folder("lite")))
+    np.testing.assert_allclose(*(calm @ head.weights + head.bias for head in heads), atol=1e-3)
+
+
+def test_a_kept_calibration_is_that_of_the_remaining_labels_and_networks():
+    start, lite = (read_manifest(bundle_folder(name)) for name in ("default", "lite"))
+    kept = with_kept_calibration(lite.model_copy(update={"labels": ("neutral", "angry")}), start)
+    neutral, angry = start.labels.index("neutral"), start.labels.index("angry")
+    assert kept.final.calm_logits == (start.final.calm_logits[neutral], start.final.calm_logits[angry])
+    assert (kept.final.weights, kept.variation.same_voice) == (start.provisional.weights, lite.variation.same_voice)
+    contrast, before = np.array([1, -1]), np.eye(len(start.labels))[neutral] - np.eye(len(start.labels))[angry]
+    variance = before @ start.variation.within @ before
+    assert contrast @ kept.variation.within @ contrast == pytest.approx(variance, abs=1e-3)
+    assert np.dot(kept.variation.shifts[1], contrast) == pytest.approx(start.variation.shifts[angry] @ before, abs=1e-3)
 
 
 @pytest.mark.parametrize(("role", "settings"), [("stream", {}), ("verdict", {"layers": 4})])

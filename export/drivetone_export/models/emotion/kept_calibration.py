@@ -16,7 +16,7 @@ KEPT_PENALTY = 320  # of a head, so that it moves little enough for that calibra
 
 def is_dev_small(run: Run) -> bool:
     speech = run.library("dev").speech
-    speakers = {(clip.corpus, clip.speaker) for clip in speech}
+    speakers = {(clip.corpus, clip.speaker) for clip in speech if clip.emotion}
     return len(speakers) < LEAST_DEV_SPEAKERS or all(clip.emotion for clip in speech)
 
 
