@@ -9,6 +9,7 @@ import soundfile
 import yaml
 
 from drivetone import DrivetoneError
+from drivetone.emotion.reference import Reference
 from drivetone.inference.bundle import bundle_folder, read_manifest
 from drivetone_export import commands
 from drivetone_export.cli import main
@@ -115,7 +116,8 @@ def test_fine_tuning_on_two_clips_keeps_the_calibration_and_where_calm_speech_li
     run = Run.open(load_recipe(write_data(labels=list(start.labels))), tmp_path, tmp_path / "run", labelled=())
     export_bundles(run, tmp_path / "out")
     made = read_manifest(tmp_path / "out/lite")
-    assert (made.final, made.provisional) == (start.final, start.provisional)
+    assert made.final.model_copy(update={"calm_logits": start.final.calm_logits}) == start.final
+    assert made.provisional == start.provisional and Reference(made).key != Reference(start).key
     is_calm = lessons_of(rendering(run, "train", 0), run.library("train"), soft=True).is_calm
     calm = np.load(run.folder / "stream-features-00.npy")[is_calm].mean(axis=0)
     heads = (shipped_head(folder, "stream", start.labels) for folder in (tmp_path / "out/lite", bundle_folder("lite")))
@@ -126,9 +128,9 @@ def test_a_kept_calibration_is_that_of_the_remaining_labels_and_networks():
     start, lite = (read_manifest(bundle_folder(name)) for name in ("default", "lite"))
     kept = with_kept_calibration(lite.model_copy(update={"labels": ("neutral", "angry")}), start)
     neutral, angry = start.labels.index("neutral"), start.labels.index("angry")
-    assert kept.final.calm_logits == (start.final.calm_logits[neutral], start.final.calm_logits[angry])
     assert (kept.final.weights, kept.variation.same_voice) == (start.provisional.weights, lite.variation.same_voice)
     contrast, before = np.array([1, -1]), np.eye(len(start.labels))[neutral] - np.eye(len(start.labels))[angry]
+    assert contrast @ kept.final.calm_logits == pytest.approx(before @ start.final.calm_logits, abs=1e-5)
     variance = before @ start.variation.within @ before
     assert contrast @ kept.variation.within @ contrast == pytest.approx(variance, abs=1e-3)
     assert np.dot(kept.variation.shifts[1], contrast) == pytest.approx(start.variation.shifts[angry] @ before, abs=1e-3)

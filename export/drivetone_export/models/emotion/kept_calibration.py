@@ -46,6 +46,9 @@ def with_kept_calibration(fitted: Manifest, start: Manifest) -> Manifest:
     final, variation = start.final, start.variation.model_dump()
     if final.weights.keys() != fitted.final.weights.keys():  # the stream network now stands alone
         final = final.model_copy(update=start.provisional.model_dump(include={"weights", "usual"}))
+    # A common shift changes no score, and gives the bundle its own key for saved baselines.
+    shifted = np.add(final.calm_logits, np.mean(fitted.final.calm_logits))
+    final = final.model_copy(update={"calm_logits": tuple(shifted.round(6).tolist())})
     for name in ("shifts", "within", "between"):
         matrix = np.array(variation[name])[np.ix_(kept, kept)] @ centring
         variation[name] = (matrix if name == "shifts" else centring @ matrix).round(5).tolist()
