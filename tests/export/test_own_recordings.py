@@ -111,7 +111,8 @@ def test_dev_needs_both_actors_and_everyday_talk(tmp_path, actors, talkers, is_s
     assert is_dev_small(SimpleNamespace(library=lambda split: SimpleNamespace(speech=speech))) == is_small
 
 
-def test_fine_tuning_on_two_clips_keeps_the_calibration_and_where_calm_speech_lies(write_data, tmp_path):
+def test_fine_tuning_on_two_clips_keeps_the_calibration_and_where_calm_speech_lies(write_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: {0})  # a fork could hang on this process's threads
     start = read_manifest(bundle_folder("lite"))
     run = Run.open(load_recipe(write_data(labels=list(start.labels))), tmp_path, tmp_path / "run", labelled=())
     export_bundles(run, tmp_path / "out")
