@@ -13,6 +13,7 @@ from drivetone.schema import S, Settings, read_yaml, validate
 
 DEFAULT_ALERT_LABELS = ("angry",)
 _DEFAULT_LASTING_LABELS = ("angry",)
+MOST_INPUT_CHANNELS = 64
 _SPACING_MARGIN = 1.2  # for cold air, a rough ruler and the error of a measured delay
 
 MqttCommand = Literal["pause", "resume", "new_driver", "summary", "reload", "calibrate", "enroll", "forget"]
@@ -70,7 +71,7 @@ class Input(Settings):
     source: Literal["device", "stdin"] = "device"
     device: str | None = None  # part of its name; else the system's default
     sample_rate_hz: int | None = Field(None, ge=8000, le=384_000)  # else 16000, or what the device accepts
-    channel_count: int | None = Field(None, ge=1, le=64)  # else enough for microphones.channels
+    channel_count: int | None = Field(None, ge=1, le=MOST_INPUT_CHANNELS)  # else enough for microphones.channels
     sample_format: Literal["s16le", "s32le", "f32le"] = "s16le"  # of standard input
     stall_s: float = Field(2, ge=0.5, le=10)  # this long without audio is a fault
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drivetone.config import Config, configured_bundle
+from drivetone.config import MOST_INPUT_CHANNELS, Config, configured_bundle
 from drivetone.dsp import HOPS_PER_STEP, SAMPLE_RATE_HZ, STEP_SAMPLES, Array
 from drivetone.dsp.intake import Intake, columns
 from drivetone.emotion.alerts import AlertPolicy
@@ -35,7 +35,6 @@ if TYPE_CHECKING:  # imported only when it is switched on
     from drivetone.echo.canceller import EchoCanceller
 
 _CHUNK_S = 4  # the most that is processed at once, so that memory does not grow with the block
-_MOST_CHANNELS = 64  # a short block that is wider than this has a row for each channel, as librosa gives
 # A pass through the stages costs as much as several steps of work, so small blocks are gathered up to this many steps.
 _MOST_GATHERED_STEPS = 16
 _MOST_GATHERED_COSTLY_STEPS = 6  # with the canceller or the cleaner, which would make a longer pass miss its budget
@@ -155,7 +154,7 @@ class Pipeline:
         if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi" or 0 in samples.shape[1:]:
             raise DrivetoneError(f"a block is {samples.dtype} {samples.shape}; give (samples, channels) of floats")
         if samples.shape[1:] != self._block_channels:  # what was gathered is judged by its own number of channels
-            if samples.ndim == 2 and 0 < len(samples) < _MOST_CHANNELS < samples.shape[1]:
+            if samples.ndim == 2 and 0 < len(samples) < MOST_INPUT_CHANNELS < samples.shape[1]:  # as librosa gives
                 raise DrivetoneError(f"a block is {samples.shape}; transpose it to give (samples, channels)")
             self._block_channels, events = samples.shape[1:], self._process_steps(self._intake.waiting(), provisional)
         chunk = _CHUNK_S * self._intake.sample_rate_hz

@@ -10,7 +10,7 @@ import numpy as np
 from drivetone.capture.byte_stream import ByteStream, whole_frames
 from drivetone.capture.conform import Piece, conformed
 from drivetone.capture.wav import FLOAT, INTEGER, Wav, read_wav, starts_wav
-from drivetone.config import Config
+from drivetone.config import MOST_INPUT_CHANNELS, Config
 from drivetone.dsp import Array
 from drivetone.errors import DrivetoneError
 
@@ -25,7 +25,6 @@ _WAV_TYPES = {  # by encoding and bytes per sample
 }
 _OTHER_FORMATS = {b"fLaC": "FLAC", b"OggS": "Ogg", b"ID3\x03": "MP3", b"ID3\x04": "MP3", b"FORM": "AIFF", b".snd": "AU"}
 _LONGEST_BLOCK_S = 0.064
-_MOST_CHANNELS = 64
 
 
 def piped_blocks(config: Config) -> Iterator[Array]:
@@ -74,10 +73,10 @@ def _wav_pieces(stream: ByteStream, config: Config) -> Iterator[Piece]:
 
 def _check_channels(wav: Wav, config: Config) -> None:
     wanted = max((*(config.microphones.channels or (0,)), *(config.playback.channels if config.playback else ())))
-    if not wanted < wav.channels <= _MOST_CHANNELS:
+    if not wanted < wav.channels <= MOST_INPUT_CHANNELS:
         raise DrivetoneError(
             f"the WAV on standard input has {wav.channels} channels; "
-            f"this configuration needs {wanted + 1} to {_MOST_CHANNELS}"
+            f"this configuration needs {wanted + 1} to {MOST_INPUT_CHANNELS}"
         )
 
 

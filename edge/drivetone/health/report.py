@@ -5,16 +5,14 @@ from drivetone.events import HealthEvent
 from drivetone.health.channels import LATE, Condition, Stretch
 
 REVERSED_DETAIL = "one microphone's polarity is reversed, which is corrected after a few seconds; swap its two wires"
-OFFSET_DETAIL = "the input has a large DC offset, which is removed but leaves less headroom; check the wiring"
-DROPOUTS_DETAIL = "the input keeps falling silent, so speech is missed; check its cable, and turn off any noise gate"
-_DETAILS = {
+DETAILS = {
     "one_microphone": "the seat is unknown with one channel; connect two",
     "no_geometry": "the seat is unknown; set microphones.spacing_m and driver_azimuth_deg, or driver_delay_us",
     "identical_channels": "both channels carry one signal, so the seat is unknown; capture in stereo",
     "no_signal": "the input is digital silence; unmute it, or choose another device",
     "invalid_samples": "the input holds NaN or infinite samples; check its sample format",
-    "dropouts": DROPOUTS_DETAIL,
-    "dc_offset": OFFSET_DETAIL,
+    "dropouts": "the input keeps falling silent, so speech is missed; check its cable, and turn off any noise gate",
+    "dc_offset": "the input has a large DC offset, which is removed but leaves less headroom; check the wiring",
     "reversed_polarity": REVERSED_DETAIL,
 }
 
@@ -22,7 +20,7 @@ _DETAILS = {
 class ChannelReport:
     def __init__(self, microphones: Microphones) -> None:
         self._channels, self._has_geometry = microphones.channels or (0, 1), microphones.delay_us is not None
-        self._details = _DETAILS | {"no_geometry": microphones.direction_fault or _DETAILS["no_geometry"]}
+        self._details = DETAILS | {"no_geometry": microphones.direction_fault or DETAILS["no_geometry"]}
         self.reset()
 
     def reset(self) -> None:

@@ -11,13 +11,13 @@ from drivetone.echo.canceller import EchoCanceller
 from drivetone.events import HealthEvent
 from drivetone.health.channels import LATE, ChannelWatch, Condition, Stretch
 from drivetone.health.lateness import sample_lateness_us
-from drivetone.health.report import DROPOUTS_DETAIL, OFFSET_DETAIL, REVERSED_DETAIL, ChannelReport
+from drivetone.health.report import DETAILS, REVERSED_DETAIL, ChannelReport
 from drivetone.health.screening import Screen
 from drivetone.health.treble import treble_fault
 from drivetone.setup.sample import Sample
 
-_WARNINGS = {Condition.DC_OFFSET: OFFSET_DETAIL, Condition.DROPOUTS: DROPOUTS_DETAIL}
-_TOLERATED = (Condition.REVERSED, *_WARNINGS)
+_WARNED_OF = (Condition.DC_OFFSET, Condition.DROPOUTS)
+_TOLERATED = (Condition.REVERSED, *_WARNED_OF)
 
 
 class Hearing(NamedTuple):
@@ -44,7 +44,8 @@ def checked_pair(sample: Sample, config: Config, allows_any_pair: bool = False) 
     changes = (report.change(one, intake.is_mono, 0) for one in stretches if one.condition not in _TOLERATED)
     fault = next(filter(None, changes), None) or treble_fault(pair, microphones)
 
-    warnings = [text for condition, text in _WARNINGS.items() if any(one.condition is condition for one in stretches)]
+    seen = {one.condition for one in stretches}
+    warnings = [DETAILS[condition.reason] for condition in _WARNED_OF if condition in seen]
     if watch.is_reversed:  # from the start, where the daemon has to wait for the evidence
         pair[:, 1] *= -1
         warnings.append(REVERSED_DETAIL)
