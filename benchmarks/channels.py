@@ -1,4 +1,4 @@
-"""How soon a reversed, deaf or late channel is found, and how often a good pair is blamed.
+"""How soon a reversed, deaf, loose or late channel is found, and how often a good pair is blamed.
 
 usage: python benchmarks/channels.py DATA [SPLIT]   (the folder of public audio; speech is from SPLIT, or from `test`)
 """
@@ -56,6 +56,13 @@ def faults(rng: np.random.Generator) -> Iterator[tuple[str, Array]]:
     yield "Crackle", rng.normal(0, 0.03, LENGTH) + rng.standard_normal(LENGTH) * np.repeat(rng.random(800) < 0.05, 160)
 
 
+def loose_wire(rng: np.random.Generator, audio: Array) -> Array:
+    """The second channel comes and goes, and leaves its amplifier's hiss."""
+    is_open = (_TIME_S / rng.uniform(0.3, 2.5)) % 1 < rng.uniform(0.3, 0.8)
+    hiss = rng.normal(0, np.diff(audio[:, 1]).std() * 10 ** rng.uniform(-3, -1), LENGTH)
+    return np.c_[audio[:, 0], np.where(is_open, hiss, audio[:, 1])].astype(np.float32)
+
+
 def verdicts(
     audio: Array, spacing_m: float | None = None, delay_us: float | None = None
 ) -> list[tuple[float, Condition]]:
@@ -86,8 +93,13 @@ def report(title: str, pairs: list[Pair], rng: np.random.Generator, talkers: Tal
                 broken, bad = audio.copy(), rng.integers(2)
                 broken[:, bad] = np.clip(noise / noise.std() * 10 ** (rng.uniform(-80, -15) / 20), -1, 1)
                 found = verdicts(broken, *geometry)
-                deaf_s[name, fault] += [at_s - TALK_FROM / SAMPLE_RATE_HZ for at_s, _ in found[:1]]
-                wrong[name, fault] += [condition for _, condition in found if condition.faulty_channel != bad][:1]
+                named_s = [at_s for at_s, condition in found if condition.faulty_channel == bad]
+                deaf_s[name, fault] += [at_s - TALK_FROM / SAMPLE_RATE_HZ for at_s in named_s[:1]]
+                wrong[name, fault] += [condition for _, condition in found if condition.faulty_channel == 1 - bad][:1]
+            if name in _TALKING:
+                found, key = verdicts(loose_wire(np.random.default_rng(index), audio), *geometry), (name, "Loose wire")
+                deaf_s[key] += [at_s - TALK_FROM / SAMPLE_RATE_HZ for at_s, _ in found[:1]]
+                wrong[key] += [condition for _, condition in found if condition.faulty_channel == 0][:1]
             for late_ms in (2, 10, 50) if name in _TALKING else ():
                 late = np.c_[audio[:, 0], np.roll(audio[:, 1], late_ms * SAMPLE_RATE_HZ // 1000)]
                 found, key = [one for one in verdicts(late, *geometry) if one[1] in LATE], (name, f"{late_ms} ms late")

@@ -247,7 +247,7 @@ class Pipeline:
         if self._speech:
             self._speech.end_utterance(event)
         if self._roster:
-            if naming := self._roster.process(utterance, event):
+            if naming := self._roster.process(utterance, event, is_driver):
                 events += [naming.announcement] if naming.announcement else []
                 if is_driver and self.config.emotion.baseline:
                     self._follow_driver(naming)

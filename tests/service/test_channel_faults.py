@@ -85,14 +85,24 @@ def test_a_dc_offset_is_reported_and_removed(pipeline, speech):
 
 
 @pytest.mark.parametrize(
-    ("gap_s", "every_s", "expected"),
-    [(0.13, 1, ["dropouts", "ok"]), (1, 2, ["dropouts", "ok"]), (0.04, 0.5, []), (0.5, 3, [])],
+    ("channels", "gap_s", "every_s", "expected"),
+    [
+        ([0, 1], 0.13, 1, ["dropouts", "ok"]),
+        ([0, 1], 1, 2, ["dropouts", "ok"]),
+        ([0, 1], 0.05, 0.2, ["dropouts", "ok"]),
+        ([0, 1], 0.04, 0.5, []),
+        ([0, 1], 0.5, 3, []),
+        ([0], 0.2, 0.5, ["dropouts", "ok"]),
+        ([1], 0.05, 0.2, ["dropouts", "ok"]),
+        ([1], 0.4, 0.8, ["channel_dead", "ok"]),
+    ],
 )
 def test_input_that_keeps_dropping_out_is_reported_once_whatever_the_blocks(
-    pipeline, demo_audio, gap_s, every_s, expected
+    pipeline, demo_audio, channels, gap_s, every_s, expected
 ):
     times_s = np.arange(len(demo_audio)) / 16_000
-    audio = demo_audio * ((times_s % every_s >= gap_s) | (times_s > 20))[:, None]
+    audio = demo_audio.copy()
+    audio[:, channels] *= ((times_s % every_s >= gap_s) | (times_s > 20))[:, None]
     whole = [event for event in pipeline.process(audio) if event.type == "health"]
     assert reasons(whole) == expected
     pipeline.reset()

@@ -133,6 +133,16 @@ def test_a_real_pair_is_flipped_only_when_reversed(shared_data):
 
 
 @pytest.mark.parametrize("channel", [0, 1])
+@pytest.mark.parametrize(("open_s", "every_s"), [(0.2, 0.3), (0.4, 0.8), (1, 2), (2, 2.5)])
+def test_a_loose_wire_is_reported_and_the_good_microphone_is_not_blamed(demo_audio, open_s, every_s, channel):
+    pair = demo_audio[: len(demo_audio) // STEP_SAMPLES * STEP_SAMPLES].copy()
+    pair[:, channel] *= np.arange(len(pair)) / SAMPLE_RATE_HZ % every_s >= open_s
+    found = conditions(pair)
+    assert found[-1] is not Condition.GOOD
+    assert 1 - channel not in {condition.faulty_channel for condition in found}
+
+
+@pytest.mark.parametrize("channel", [0, 1])
 @pytest.mark.parametrize("level", [1e-3, 0.2])
 @pytest.mark.parametrize("noise", NOISES)
 def test_the_channel_that_misses_the_voice_is_named(drive, noise, level, channel):

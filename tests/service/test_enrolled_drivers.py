@@ -107,8 +107,8 @@ def test_a_voice_from_a_doubtful_seat_names_no_driver(people, demo_audio, demo_c
     events = Pipeline(demo_config, bundle=lite_bundle, on_utterance=heard.append).process(demo_audio[: 8 * 16_000])
     event = next(e for e in events if isinstance(e, EmotionEvent) and e.final)
     roster = Roster(demo_config, [people["driver"]])
-    assert not any(roster.process(heard[0], replace(event, reason="seat_in_doubt")) for _ in range(3))
-    assert [roster.process(heard[0], event) for _ in range(3)][-1].driver is people["driver"]
+    assert not any(roster.process(heard[0], replace(event, reason="seat_in_doubt"), True) for _ in range(3))
+    assert [roster.process(heard[0], event, True) for _ in range(3)][-1].driver is people["driver"]
 
 
 def test_a_kept_baseline_is_used_once_the_driver_is_known(people, demo_audio, demo_config, lite_bundle):

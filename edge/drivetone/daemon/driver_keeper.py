@@ -39,8 +39,8 @@ class DriverKeeper:
         self._loading: Future[_Enrolled] | None = self._disk.submit(self._load, self._enrolled)
         self._loading.exception()  # the first roster is there before the daemon is ready
 
-    def process(self, utterance: Utterance, event: EmotionEvent) -> Naming | None:
-        return self._enrolled.roster.process(utterance, event)
+    def process(self, utterance: Utterance, event: EmotionEvent, is_driver: bool) -> Naming | None:
+        return self._enrolled.roster.process(utterance, event, is_driver)
 
     def take_notices(self) -> list[HealthEvent]:
         self._failure = next(iter(self._enrolled.roster.take_notices()), self._failure)

@@ -85,7 +85,7 @@ class ChannelWatch:
         sharings, reversals = self._sharing.process(low_band).tolist(), self._polarity.process(low_band).tolist()
         self.has_shared_sound |= SHARED in sharings
         lates_us = self._lateness.process(low_band.audio)
-        choppy = self._dropouts.process(symptoms.tolist())
+        choppy = self._dropouts.process(symptoms, low_band).tolist()
         readings = list(map(_reading, symptoms.tolist(), sharings, reversals, lates_us, choppy))
         stretches, start = [], 0
         if len(clean) and readings.count(self._condition) == reversals.count(self.is_reversed) == len(readings):
@@ -119,7 +119,7 @@ class ChannelWatch:
             return current
         if current.reason == "no_signal":
             return seen or Condition.GOOD
-        if seen is None:
+        if seen is None or (seen is Condition.DROPOUTS and current.faulty_channel is not None):  # a wire is still loose
             return current
         # A very late channel can pass for a deaf one until it is measured.
         if seen.faulty_channel is not None and seen.faulty_channel == current.faulty_channel and seen not in LATE:

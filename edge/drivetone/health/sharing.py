@@ -18,12 +18,14 @@ UNKNOWN, SHARED, FIRST_DEAF, SECOND_DEAF = range(4)
 _RATE = np.float32(1 / 16)  # of the mean phase difference
 _STEADY = 0.15  # a squared length of that mean, which unrelated channels pass in one bin of a hundred
 _SHARED_BINS = 12  # more than a hum or an engine's tone can fill
+_BY_CHANCE = 2.5  # standard deviations by which unrelated channels may keep to that mean
 
 _LEARNING_STEPS = 8
 _MEDIAN_STEP = np.float32(1.15)  # the background follows each bin's median at 19 dB a second
 _MEAN_OVER_MEDIAN = np.float32(1 / np.log(2))  # of the power of noise in one bin
 _FIRST_VOICE_BIN = int(np.searchsorted(BIN_HZ, 180))
 _RISEN, _MOST_RISE, _LEAST_RISEN_BINS = 6, 100, 4  # the first two are powers over the background
+_MOST_RISEN_SHARE = 0.9  # of the bins: a voice leaves gaps, and a microphone that comes back to life does not
 _SWELL = 1.25  # the same for all bins together, as a whine that glides only moves its power from bin to bin
 _LEAST_ANSWER = 0.25  # the share of the other's rise that a good microphone is expected to show, at least
 _SHORTEST_PERIOD, _LONGEST_PERIOD = LOW_RATE_HZ // 400, LOW_RATE_HZ // 70
@@ -63,13 +65,15 @@ def _follow(audio: Array, cells: Array, states: Array) -> Array:
     state, found = states[0], np.empty(len(cells), np.int64)
     medians, doubts, previous = state["medians"], state["doubts"], state["previous"]
     for step in range(len(cells)):
-        if _is_shared(cells[step], state["phases"]):
+        is_shared, may_be_shared = _sharing(cells[step], state["phases"])
+        if is_shared:
             state["apart_steps"], state["verdict"], found[step] = 0, UNKNOWN, SHARED
             doubts[:] = 0
             continue
         state["apart_steps"] += 1  # the background is learnt anew, so that a fault's own onset is not taken for a voice
         swells = _swells(cells[step], state["median_totals"], state["apart_steps"])
-        for side in range(2 if state["apart_steps"] > _LEARNING_STEPS else 0):
+        # A microphone that has just come back rises as a voice does, some steps before the sharing is sure.
+        for side in range(2 if state["apart_steps"] > _LEARNING_STEPS and not may_be_shared else 0):
             most_heard = np.inf if swells[side] else _RISEN
             evidence = _missed(cells[step, 1 - side], medians[1 - side], cells[step, side], medians[side], most_heard)
             if evidence and not (swells[1 - side] and _is_voiced(previous[1 - side], audio[step, 1 - side])):
@@ -91,8 +95,8 @@ def _follow(audio: Array, cells: Array, states: Array) -> Array:
 
 
 @kernel
-def _is_shared(cells: Array, phases: Array) -> bool:
-    """Whether many bins have had a steady phase difference, and this step keeps to it."""
+def _sharing(cells: Array, phases: Array) -> tuple[bool, bool]:
+    """Whether this step keeps to a phase difference that is steady in many bins, and whether that may be starting."""
     steady_bins, expected, kept = 0, np.float32(0), np.float32(0)
     for k in range(BIN_COUNT):
         cosine, sine = phases[0, k], phases[1, k]
@@ -102,7 +106,7 @@ def _is_shared(cells: Array, phases: Array) -> bool:
         alive = np.float32(steadiness > 1e-12)  # no denormals
         phases[0, k] = alive * cosine + _RATE * (cells[COSINE, k] - cosine)
         phases[1, k] = alive * sine + _RATE * (cells[SINE, k] - sine)
-    return bool(steady_bins >= _SHARED_BINS and kept > 0.5 * expected)
+    return bool(steady_bins >= _SHARED_BINS and kept > 0.5 * expected), bool(kept > _BY_CHANCE * np.sqrt(expected / 2))
 
 
 @kernel
@@ -137,9 +141,12 @@ def _missed(powers: Array, medians: Array, other_powers: Array, other_medians: A
     The power in a bin is taken to be exponentially distributed about the background, or about that plus the answer.
     `most_heard` limits what one bin of the other channel counts for, as a whine may happen to cross it.
     """
+    risen = powers > _RISEN * _MEAN_OVER_MEDIAN * medians
+    if risen.mean() > _MOST_RISEN_SHARE:
+        return 0.0
     evidence, risen_bins = 0.0, 0
     for k in range(_FIRST_VOICE_BIN, BIN_COUNT):
-        if powers[k] > _RISEN * _MEAN_OVER_MEDIAN * medians[k]:
+        if risen[k]:
             answer = _LEAST_ANSWER * min(powers[k] / (_MEAN_OVER_MEDIAN * medians[k]), _MOST_RISE)
             heard = min(other_powers[k] / (_MEAN_OVER_MEDIAN * other_medians[k]), most_heard)
             evidence += np.log(1 + answer) - heard * answer / (1 + answer)

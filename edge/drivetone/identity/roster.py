@@ -24,8 +24,8 @@ class Naming(NamedTuple):
 class Namer(Protocol):
     """What the pipeline needs of a roster."""
 
-    def process(self, utterance: Utterance, event: EmotionEvent) -> Naming | None:
-        """Take a final utterance. None if it says nothing of who is speaking."""
+    def process(self, utterance: Utterance, event: EmotionEvent, is_driver: bool) -> Naming | None:
+        """Take a final utterance, and whether it counts as the driver's. None if it says nothing of who is speaking."""
 
     def take_notices(self) -> list[HealthEvent]: ...
 
@@ -39,7 +39,6 @@ class Roster:
         self._guard = FaultGuard("identity", "identity_failed", "nobody is named until drivetone restarts")
         self._drivers: dict[str, Driver] = {}
         self._matcher: Matcher | None = None
-        self._trusts_unverified = config.emotion.trust_unverified
         self.faults: list[str] = []
         if drivers:
             self._admit(drivers, config)
@@ -67,13 +66,13 @@ class Roster:
         if self._matcher:
             self._matcher.reset()
 
-    def process(self, utterance: Utterance, event: EmotionEvent) -> Naming | None:
-        return self._guard.run(self._identify, utterance, event)
+    def process(self, utterance: Utterance, event: EmotionEvent, is_driver: bool) -> Naming | None:
+        return self._guard.run(self._identify, utterance, event, is_driver)
 
     def take_notices(self) -> list[HealthEvent]:
         return self._guard.take_notices()
 
-    def _identify(self, utterance: Utterance, event: EmotionEvent) -> Naming | None:
+    def _identify(self, utterance: Utterance, event: EmotionEvent, is_driver: bool) -> Naming | None:
         if not self._matcher or event.reason == "seat_in_doubt":
             return None
         if utterance.seat_known and not self._seat_known:
@@ -88,7 +87,7 @@ class Roster:
         changed = match.changed or (held is None and self._driving not in (UNKNOWN, name))
         if name != held or changed:
             self._announced = announcement = IdentityEvent(event.at, name, round(match.score, 3), event.attribution)
-        if utterance.seat_known or self._trusts_unverified:
+        if is_driver:
             self._driving = name
         return Naming(self._drivers.get(name), changed, announcement, match.surely_theirs)
 
