@@ -32,6 +32,10 @@ class Clip:
     fold: str = ""  # of a published cross-validation
 
 
+def speaker_of(clip: Clip) -> str:
+    return f"{clip.corpus}/{clip.speaker}"
+
+
 def assign_splits(speakers: set[str]) -> dict[str, str]:
     """Hold out about a tenth of the speakers for dev and a tenth for test, at least one each from three up."""
     order = sorted(speakers, key=lambda speaker: (zlib.crc32(speaker.encode()), speaker))

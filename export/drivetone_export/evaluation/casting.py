@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from drivetone_export.corpora.clip import Clip
+from drivetone_export.corpora.clip import Clip, speaker_of
 from drivetone_export.corpora.library import Library
 
 Voice = list[Clip]  # all of one speaker's clips of some kind
@@ -22,11 +22,7 @@ def _grouped(clips: Iterable[Clip], key: Callable[[Clip], str]) -> list[list[Cli
 
 
 def _voices(clips: Iterable[Clip]) -> list[Voice]:
-    return _grouped(clips, speaker)
-
-
-def speaker(clip: Clip) -> str:
-    return f"{clip.corpus}/{clip.speaker}"
+    return _grouped(clips, speaker_of)
 
 
 def shuffled(clips: Sequence[Clip], rng: np.random.Generator) -> list[Clip]:
@@ -73,4 +69,4 @@ class Cast:
     def companions(self, driver: Voice) -> list[Voice]:
         """Who may speak beside this driver."""
         everyone = self.actors + self.readers or self.talkers
-        return [voice for voice in everyone if speaker(voice[0]) != speaker(driver[0])] or everyone
+        return [voice for voice in everyone if speaker_of(voice[0]) != speaker_of(driver[0])] or everyone

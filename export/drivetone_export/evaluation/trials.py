@@ -15,9 +15,9 @@ from drivetone.errors import DrivetoneError
 from drivetone.events import Event
 from drivetone.inference.bundle import Bundle
 from drivetone.pipeline import Pipeline
-from drivetone_export.corpora.clip import Clip
+from drivetone_export.corpora.clip import Clip, speaker_of
 from drivetone_export.corpora.library import Library
-from drivetone_export.evaluation.casting import Cast, speaker
+from drivetone_export.evaluation.casting import Cast
 from drivetone_export.evaluation.families import CLIPS_PER_SPEAKER, FAMILIES
 from drivetone_export.evaluation.staging import stage
 from drivetone_export.scenes.scene import Recording, Turn
@@ -59,7 +59,7 @@ def simulated_drives(
         return np.random.default_rng([library.recipe.seed, zlib.crc32(repr(purpose).encode())])
 
     dealt = [
-        (name, clips, numbers(name, round_number, number, speaker(clips[0])))
+        (name, clips, numbers(name, round_number, number, speaker_of(clips[0])))
         for name, family in FAMILIES.items()
         for round_number in range(rounds if not families or name in families else 0)
         for number, clips in enumerate(family.deal(cast, numbers(round_number), most_clips))
@@ -73,7 +73,7 @@ def simulated_drives(
 def run_trial(simulated: SimulatedDrive, bundle: Bundle, config: Config) -> Trial:
     family, clip, recording, labels = simulated
     events, seconds = drive_events(recording, bundle, config), len(recording.audio) / SAMPLE_RATE_HZ
-    return Trial(family, clip, HeardDrive(speaker(clip), seconds, labels, events, config, bundle.manifest.labels))
+    return Trial(family, clip, HeardDrive(speaker_of(clip), seconds, labels, events, config, bundle.manifest.labels))
 
 
 def run_trials(

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from drivetone.dsp import Array
 from drivetone.inference.manifest import Role
+from drivetone_export.corpora.clip import speaker_of
 from drivetone_export.corpora.library import Library
 from drivetone_export.models.emotion.hearing import Heard
 from drivetone_export.training.loop import DEVICE
@@ -74,7 +75,7 @@ def lessons_of(heard: Sequence[Heard], library: Library, soft: bool) -> Lessons:
             votes = np.array([clip.votes.get(label, 0) for label in recipe.labels]) * (offsets[row] >= 0)
             if soft and votes.any():
                 targets[row] += recipe.targets.votes_share * (votes / votes.sum() - targets[row])
-    speakers = np.array([f"{item.clip.corpus}/{item.clip.speaker}" if item.clip else "" for item in heard])
+    speakers = np.array([speaker_of(item.clip) if item.clip else "" for item in heard])
     sessions = np.array([item.session for item in heard])
     return Lessons(targets, offsets, weights, manners, is_calm, is_rated, sessions, speakers)
 

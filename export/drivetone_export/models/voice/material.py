@@ -10,7 +10,7 @@ from tqdm import tqdm
 from drivetone.dsp import Array
 from drivetone.errors import DrivetoneError
 from drivetone.inference.bundle import load_bundle
-from drivetone_export.corpora.clip import Clip, read_audio
+from drivetone_export.corpora.clip import Clip, read_audio, speaker_of
 from drivetone_export.models.voice.hearing import cabin_recording, close_recording, heard
 from drivetone_export.models.voice.sessions import CALM
 from drivetone_export.models.voice.trials import LEAST_SPEAKERS
@@ -36,10 +36,6 @@ class Example(NamedTuple):
     speaker: str
     emotion: str
     close: bool
-
-
-def speaker_of(clip: Clip) -> str:
-    return f"{clip.corpus}/{clip.speaker}"
 
 
 def _clips_of(run: Run, corpus: str) -> list[Clip]:

@@ -14,9 +14,9 @@ from drivetone.errors import DrivetoneError
 from drivetone.identity.plda import Plda
 from drivetone.inference.bundle import Bundle
 from drivetone.separation.utterance import Utterance
-from drivetone_export.corpora.clip import Clip
+from drivetone_export.corpora.clip import Clip, speaker_of
 from drivetone_export.models.voice.hearing import cabin_recording, close_recording, heard
-from drivetone_export.models.voice.material import looped_noise, pieces_of, speaker_of
+from drivetone_export.models.voice.material import looped_noise, pieces_of
 from drivetone_export.models.voice.scatter import scatter, shrunk
 from drivetone_export.models.voice.sessions import CALM
 from drivetone_export.scenes.cabin import Cabin, simulate_cabin
