@@ -99,6 +99,13 @@ def test_one_broken_channel_is_shown_not_fatal(lite_bundle, value):
     assert ("no_signal" if value == 0 else "invalid_samples") in shown(watcher)
 
 
+@pytest.mark.parametrize("gains", [[1], [1, 0], [0, 1]], ids=["mono", "second dead", "first dead"])
+def test_one_microphone_measures_no_direction(demo_audio, demo_config, lite_bundle, gains):
+    watcher = watching(demo_config, lite_bundle)
+    watcher.feed(Block(demo_audio[:104_000, : len(gains)] * np.float32(gains)))
+    assert "measured none, configured -43°" in status_line(watcher)
+
+
 def test_a_recording_comes_whole_and_no_faster_than_it_was_made(demo_audio, tmp_path):
     soundfile.write(tmp_path / "short.wav", demo_audio[:4000], 16000, "FLOAT")
     started_s = time.monotonic()

@@ -39,7 +39,9 @@ class Bearings:
         held = self._old_pieces + count
         delays_us, coherences = piece_directions(self._audio[: held * PIECE_SAMPLES])
         times_s = (self._done_pieces + np.arange(count) + 0.5) * PIECE_SAMPLES / SAMPLE_RATE_HZ
-        clear = coherences[-count:] >= LEAST_COHERENCE
+        new = self._audio[self._old_pieces * PIECE_SAMPLES : held * PIECE_SAMPLES].reshape(count, -1, 2)
+        is_pair = (new[..., 0] != new[..., 1]).any(axis=1)  # a lone microphone comes twice, which would read as 0°
+        clear = is_pair & (coherences[-count:] >= LEAST_COHERENCE)
         self._done_pieces += count
         self._old_pieces = min(held, WINDOW_PIECES - self._pieces_at_once)
         self._audio = self._audio[(held - self._old_pieces) * PIECE_SAMPLES :]
