@@ -82,7 +82,7 @@ def test_the_latest_pair_stays_through_a_provisional_event(lite_bundle):
     watcher, scores = watching(Config(), lite_bundle), dict.fromkeys(lite_bundle.manifest.labels, 0.1)
     watcher.note([EmotionEvent(1, 2, 2.2, True, "uncertain", 0.1, scores, "driver", 9, "whispered", 1, -0.4)])
     watcher.note([EmotionEvent(3, 4, 4, False, "sad", 0.1, scores, "driver", 9)])
-    assert "arousal  ────────┼───────● +1.00   valence  ─────●──┼──────── -0.40" in shown(watcher)
+    assert "arousal  ────────┼───────● +1.00   valence  ─────●──┼──────── -0.40\n" in shown(watcher)
     assert "(whispered; perhaps angry), from 1.0 to 2.0 s, arousal +1.00, valence -0.40" in shown(watcher, 120)
 
 

@@ -122,6 +122,7 @@ def _voice(watcher: Watcher, width: int) -> Text:
         if value is not None:
             cells[half + round(half * value)] = ("●", "bold magenta")
         text += Text.assemble(f"{name:9}", *cells, f" {'' if value is None else f'{value:+.2f}':5}   ")
+    text.rstrip()  # or the padding overflows, and the row ends in an ellipsis
     return text
 
 
