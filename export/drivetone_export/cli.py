@@ -42,6 +42,9 @@ def _parser() -> argparse.ArgumentParser:
     new_voice.add_argument("--keep-network", action="store_true", help="refit only the PLDA and thresholds in --out")
     for sub in (train, export, speech, new_voice):
         sub.add_argument("--run", type=Path, required=True, metavar="FOLDER", help="for checkpoints and scenes")
+    for sub in (train, export):
+        summary = "for a trial run: calibrate on too few voices, though everyday talk may then pass for an emotion"
+        sub.add_argument("--allow-small-dev", action="store_true", help=summary)
     for sub in (speech, new_voice):
         sub.add_argument("--out", type=Path, required=True, metavar="FOLDER", help="gets the network and its card")
     export.add_argument("--out", type=Path, required=True, metavar="FOLDER", help="gets default/ and lite/")

@@ -21,7 +21,7 @@ from drivetone_export.evaluation.figures import summary
 from drivetone_export.evaluation.report import html_report
 from drivetone_export.evaluation.trials import run_trials
 from drivetone_export.models.emotion.build import exported_network
-from drivetone_export.models.emotion.kept_calibration import LEAST_DEV_SPEAKERS, is_dev_small, kept_manifest
+from drivetone_export.models.emotion.kept_calibration import kept_manifest, refuse_small_dev
 from drivetone_export.models.emotion.students import first_encoder
 from drivetone_export.models.enhancement import build as speech_build
 from drivetone_export.models.voice import build as voice_build
@@ -42,15 +42,15 @@ def _emotion_run(arguments: Namespace) -> Run:
         roles = read_bundle_manifest(bundle_folder(recipe.start_from)).final.weights
         if recipe.verdict and not recipe.verdict.initial and "verdict" not in roles:
             raise DrivetoneError(f"{recipe.start_from} has no verdict network; take 'verdict' out of the recipe")
+    unopened = Run(recipe, arguments.data, arguments.run)
     if recipe.verdict:  # a fault in its first weights would otherwise show only once much else is trained
-        first_encoder(Run(recipe, arguments.data, arguments.run), "verdict")
+        first_encoder(unopened, "verdict")
+    if not arguments.allow_small_dev:
+        refuse_small_dev(unopened)
     # Calibration would never give a label that dev lacks.
     run = Run.open(recipe, arguments.data, arguments.run, labelled=("train", "dev"))
-    lack = f"dev has no everyday talk, or under {LEAST_DEV_SPEAKERS} speakers with emotions"
-    if kept_manifest(run):
-        log.info("%s, so the calibration of %s is kept and its heads move little", lack, recipe.start_from)
-    elif is_dev_small(run):
-        log.warning("%s, so everyday talk may pass for an emotion; add speakers, and talk with an empty emotion", lack)
+    if kept_manifest(recipe):
+        log.info("the calibration of %s is kept, so its heads move little", recipe.start_from)
     return run
 
 

@@ -34,7 +34,8 @@ from drivetone_export.training.run import Run
 OWN_LABELS = {"neutral": "calm", "angry": "<b>$cross$"}
 
 
-def export_command(*arguments):
+def trial_command(action, recipe, data, run, *flags):
+    arguments = [action, recipe, "--data", data, "--run", run, "--allow-small-dev", *flags]
     command = [Path(sys.executable).with_name("drivetone-export"), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=900)
 
@@ -77,7 +78,7 @@ def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_pat
     schedule = {"epochs": 0}
     recipe = write_recipe(tmp_path, start_from="default", stream=schedule, verdict=schedule, renderings=2)
     assert "own train: " in printed_by("prepare", recipe, "--data", own_data)
-    done = export_command("export", recipe, "--data", own_data, "--run", tmp_path / "run", "--out", tmp_path / "out")
+    done = trial_command("export", recipe, own_data, tmp_path / "run", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     assert "quantization" not in done.stderr
 
@@ -97,7 +98,7 @@ def test_fine_tuning_on_own_labels_gives_a_bundle_and_a_report(own_data, tmp_pat
     assert record["dev"]["recall_calm"] >= 70
 
     changed = write_recipe(tmp_path, start_from="lite", stream=schedule)
-    done = export_command("train", changed, "--data", own_data, "--run", tmp_path / "run")
+    done = trial_command("train", changed, own_data, tmp_path / "run")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "choose a new --run" in done.stderr
 
@@ -119,7 +120,7 @@ def test_every_stage_trains_from_nothing(own_data, tmp_path):
         distilled=schedule,
         lite=schedule | {"muon": True},
     )
-    done = export_command("export", recipe, "--data", own_data, "--run", tmp_path / "run", "--out", tmp_path / "out")
+    done = trial_command("export", recipe, own_data, tmp_path / "run", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     losses = [float(line.rpartition(" ")[2]) for line in done.stderr.splitlines() if "mask epoch" in line]
     assert losses[-1] < 0.7 * losses[0]

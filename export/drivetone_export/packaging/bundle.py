@@ -25,7 +25,7 @@ from drivetone_export.models.emotion.build import exported_network, network_outp
 from drivetone_export.models.emotion.calibration import DevScores, departures, fit_scale, fit_variation, with_thresholds
 from drivetone_export.models.emotion.examples import lessons_of
 from drivetone_export.models.emotion.hearing import dev_utterances
-from drivetone_export.models.emotion.kept_calibration import kept_manifest, with_kept_calibration
+from drivetone_export.models.emotion.kept_calibration import kept_manifest, kept_scales, kept_variation
 from drivetone_export.models.mask.build import front_end_of
 from drivetone_export.packaging.record import run_record
 from drivetone_export.packaging.tflite.convert import export_tflite
@@ -123,7 +123,10 @@ def calibrated_manifest(run: Run, name: str, dev: DevScores) -> tuple[Manifest, 
     """Without its checksums. Also its figures on dev."""
     recipe, is_early = run.recipe, dev.is_final if dev.is_final.all() else ~dev.is_final
     final, provisional = fit_scale(dev, tuple(dev.outputs), dev.is_final), fit_scale(dev, ("stream",), is_early)
+    if start := kept_manifest(recipe):
+        final, provisional = kept_scales(start, recipe.labels, final)
     caution = 1 if "verdict" in dev.outputs else recipe.thresholds.lite_caution
+    variation = fit_variation(dev, final).model_copy(update={"caution": caution})
     manifest = Manifest(
         name=name,
         labels=recipe.labels,
@@ -131,12 +134,9 @@ def calibrated_manifest(run: Run, name: str, dev: DevScores) -> tuple[Manifest, 
         front_end=front_end_of(run)[1],
         provisional=provisional,
         final=final,
-        variation=fit_variation(dev, final).model_copy(update={"caution": caution}),
+        variation=kept_variation(start, recipe.labels, variation) if start else variation,
         sha256={},
     )
-    if start := kept_manifest(run):
-        manifest = with_kept_calibration(manifest, start)
-        final, provisional = manifest.final, manifest.provisional
     logits, wanted = departures(dev, manifest), recipe.thresholds
     if not start or wanted != Thresholds(lite_caution=wanted.lite_caution):
         final = with_thresholds(final, dev, logits, dev.is_final, wanted)

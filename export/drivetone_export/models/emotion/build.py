@@ -16,7 +16,7 @@ from drivetone_export.models.emotion.examples import Lessons, lessons_of
 from drivetone_export.models.emotion.head import Head, fit_head, probes
 from drivetone_export.models.emotion.hearing import Heard, rendering
 from drivetone_export.models.emotion.imitation import imitate
-from drivetone_export.models.emotion.kept_calibration import KEPT_PENALTY, kept_manifest
+from drivetone_export.models.emotion.kept_calibration import KEPT_PENALTY, NEW_LABEL_PENALTY, kept_manifest
 from drivetone_export.models.emotion.shipped import shipped_head
 from drivetone_export.models.emotion.shrinking import shrunk
 from drivetone_export.models.emotion.stream import StreamNetwork
@@ -78,8 +78,14 @@ def _fitted_head(run: Run, name: str, role: Role, encoder: Path, blocks: int) ->
         features.append(np.load(result))
         lessons.append(lessons_of(heard, run.library("train"), soft=True))
     prior = _prior_head(run, role, features[0].shape[1])
-    penalty = KEPT_PENALTY if kept_manifest(run) else getattr(recipe.head, f"{role}_penalty")
-    return fit_head(np.concatenate(features), Lessons.joined(lessons), penalty, prior, blocks)
+    fit = partial(fit_head, np.concatenate(features), Lessons.joined(lessons), prior=prior, blocks=blocks)
+    if not (start := kept_manifest(recipe)):
+        return fit(getattr(recipe.head, f"{role}_penalty"))
+    head = fit(KEPT_PENALTY)
+    if new := [column for column, label in enumerate(recipe.labels) if label not in start.labels]:
+        freer = fit(NEW_LABEL_PENALTY)
+        head.weights[:, new], head.bias[new] = freer.weights[:, new], freer.bias[new]
+    return head
 
 
 def _thinned_stream(run: Run, network: StreamNetwork, path_width: int, heard: list[Heard]) -> StreamNetwork:
@@ -103,6 +109,9 @@ def exported_network(run: Run, role: Role, lite: bool = False) -> Path:
     """The quantised network in the run's folder, beside its float form, trained first if need be."""
     name = "lite" if lite and (run.recipe.lite or run.recipe.imitation) else role
     result, encoder = run.folder / f"{name}.onnx", run.folder / f"{name}-encoder.onnx"
+    if kept_manifest(run.recipe) and not (mark := result.with_suffix(".kept")).exists():
+        result.unlink(missing_ok=True)  # an older release may have fitted its head for a new calibration
+        mark.touch()
     if not result.exists():
         network = _TRAINERS[name](run).cpu().fold_norms()
         heard = rendering(run, "train", 0, [role])
