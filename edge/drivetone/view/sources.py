@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import soundfile
-
 from drivetone.capture.feed import Block
-from drivetone.capture.file import blocks, open_recording
+from drivetone.capture.file import Recording, blocks, open_recording
 from drivetone.capture.microphone import Microphone, MicrophoneError
 from drivetone.capture.pcm import piped_blocks
 from drivetone.config import Config
@@ -74,7 +72,7 @@ def pace_watched(source: Source, report: Callable[[HealthEvent], object]) -> Ite
         was_wrong = bool(watch.wrong_pace)
 
 
-def _paced(recording: soundfile.SoundFile) -> Iterator[Block]:
+def _paced(recording: Recording) -> Iterator[Block]:
     with recording:
         due_s, frames = time.monotonic(), max(1, round(_BLOCK_S * recording.samplerate))
         for block in blocks(recording):
