@@ -110,6 +110,12 @@ def test_input_that_keeps_dropping_out_is_reported_once_whatever_the_blocks(
     assert [event for event in pieces if event.type == "health"] == whole
 
 
+def test_a_gain_that_keeps_both_channels_clipping_is_reported_once_and_the_seat_stays_known(pipeline, demo_audio):
+    events = pipeline.process(np.concatenate([np.clip(demo_audio * 30, -1, 1), demo_audio, demo_audio]))
+    assert reasons(events) == ["overloaded", "ok"]
+    assert set(attributions(events)) == {"driver"}
+
+
 @pytest.mark.parametrize("gain", [0.01, 1, 4, (1, 0.5)])
 def test_a_sound_pair_is_never_faulted(pipeline, demo_audio, gain):
     assert reasons(pipeline.process(np.clip(demo_audio * np.float32(gain), -1, 1))) == []

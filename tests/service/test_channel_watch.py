@@ -125,6 +125,21 @@ def test_loudspeakers_in_antiphase_do_not_flip_a_good_pair(drive, spacing_m):
     assert conditions(near - 0.8 * far, spacing_m) == [Condition.GOOD]
 
 
+@pytest.mark.parametrize("levels", [(0.001, 0.001), (0.2, 0.01)])
+def test_two_deaf_channels_are_reported_after_five_minutes_and_until_they_hear(drive, levels):
+    watch, rng = ChannelWatch(Microphones()), np.random.default_rng(4)
+    found = [watch.process(with_own_noise(rng.normal(0, levels, (LENGTH, 2))))[-1].condition for _ in range(44)]
+    assert found == [Condition.GOOD] * 42 + [Condition.ISOLATED] * 2
+    assert watch.process(drive.copy())[-1].condition is Condition.GOOD
+
+
+@pytest.mark.parametrize("spacing_m", [0.04, 0.9])
+def test_a_faint_rumble_is_shared_sound_enough(spacing_m):
+    watch, rng, rumble = ChannelWatch(Microphones()), np.random.default_rng(4), road(spacing_m, 0.0003)
+    laps = (with_own_noise(rumble + rng.normal(0, 0.001, rumble.shape)) for _ in range(44))
+    assert {stretch.condition for lap in laps for stretch in watch.process(lap)} == {Condition.GOOD}
+
+
 def test_a_real_pair_is_flipped_only_when_reversed(shared_data):
     pair, _ = soundfile.read(shared_data / "recordings/pair_8cm_75deg.flac")
     pair = pair[: len(pair) // STEP_SAMPLES * STEP_SAMPLES]

@@ -9,8 +9,10 @@ import numpy as np
 from drivetone.config import Microphones
 from drivetone.dsp import STEP_SAMPLES, Array
 from drivetone.health.dropouts import DropoutWatch
+from drivetone.health.isolation import IsolationWatch
 from drivetone.health.lateness import LatenessWatch
 from drivetone.health.low_band import FIRST_POWER, SECOND_POWER, LowBandAnalyser
+from drivetone.health.overload import OverloadWatch
 from drivetone.health.polarity import PolarityWatch
 from drivetone.health.screening import Screen, Symptom
 from drivetone.health.sharing import FIRST_DEAF, SECOND_DEAF, SHARED, SharingWatch
@@ -38,6 +40,8 @@ class Condition(Enum):
     SECOND_CLIPPED = ("channel_clipped", 24, 1)
     DC_OFFSET = ("dc_offset", 32, None)
     DROPOUTS = ("dropouts", 1, None)  # DropoutWatch has waited, too
+    OVERLOADED = ("overloaded", 32, None)
+    ISOLATED = ("no_shared_sound", 32, None)
     REVERSED = ("reversed_polarity", 32, None)  # the correction does not wait for this
 
     def __init__(self, reason: str, steps_to_enter: int, faulty_channel: int | None) -> None:
@@ -52,6 +56,8 @@ class Condition(Enum):
 
 
 _DEAD = (Condition.FIRST_DEAD, Condition.SECOND_DEAD)
+_STILL_FAULTY = (Condition.DROPOUTS, Condition.ISOLATED)  # no sign that a channel has been mended
+WARNED_OF = (Condition.DC_OFFSET, Condition.DROPOUTS, Condition.OVERLOADED, Condition.ISOLATED)  # the seat stays known
 LATE = (Condition.FIRST_LATE, Condition.SECOND_LATE)
 
 
@@ -69,11 +75,14 @@ class ChannelWatch:
         self._screen, self._low_band = Screen(), LowBandAnalyser()
         self._polarity, self._sharing = PolarityWatch(spacing_m, microphones.delay_us), SharingWatch()
         self._lateness, self._dropouts = LatenessWatch(spacing_m), DropoutWatch()
+        self._overload, self._isolation = OverloadWatch(), IsolationWatch()
         self.reset()
 
     def reset(self) -> None:
-        for stage in (self._screen, self._low_band, self._polarity, self._sharing, self._lateness, self._dropouts):
+        for stage in (self._screen, self._low_band, self._polarity, self._sharing, self._lateness):
             stage.reset()
+        for watch in (self._dropouts, self._overload, self._isolation):
+            watch.reset()
         self._condition = self._candidate = Condition.GOOD
         self._candidate_steps, self._late_us = 0, 0.0
         self.is_reversed = False  # at the latest step
@@ -86,7 +95,11 @@ class ChannelWatch:
         self.has_shared_sound |= SHARED in sharings
         lates_us = self._lateness.process(low_band.audio)
         choppy = self._dropouts.process(symptoms, low_band).tolist()
-        readings = list(map(_reading, symptoms.tolist(), sharings, reversals, lates_us, choppy))
+        overloaded, isolated = (
+            self._overload.process(block).tolist(),
+            self._isolation.process(symptoms, low_band).tolist(),
+        )
+        readings = list(map(_reading, symptoms.tolist(), sharings, reversals, lates_us, choppy, overloaded, isolated))
         stretches, start = [], 0
         if len(clean) and readings.count(self._condition) == reversals.count(self.is_reversed) == len(readings):
             self._candidate = self._condition  # as nearly always, nothing has changed
@@ -119,7 +132,7 @@ class ChannelWatch:
             return current
         if current.reason == "no_signal":
             return seen or Condition.GOOD
-        if seen is None or (seen is Condition.DROPOUTS and current.faulty_channel is not None):  # a wire is still loose
+        if seen is None or (seen in _STILL_FAULTY and current.faulty_channel is not None):
             return current
         # A very late channel can pass for a deaf one until it is measured.
         if seen.faulty_channel is not None and seen.faulty_channel == current.faulty_channel and seen not in LATE:
@@ -158,7 +171,15 @@ _DEAF_READINGS = {FIRST_DEAF: Condition.FIRST_STATIC, SECOND_DEAF: Condition.SEC
 
 
 @cache
-def _reading(symptom: int, sharing: int, is_reversed: bool, late_us: float, is_choppy: bool) -> Condition | None:
+def _reading(
+    symptom: int,
+    sharing: int,
+    is_reversed: bool,
+    late_us: float,
+    is_choppy: bool,
+    is_overloaded: bool,
+    is_isolated: bool,
+) -> Condition | None:
     """What one step points to; None if it could be anything."""
     seen = (_SHARED_READINGS if sharing == SHARED else _PLAIN_READINGS).get(Symptom(symptom))
     if late_us and seen in (None, Condition.GOOD, Condition.DC_OFFSET):
@@ -168,6 +189,10 @@ def _reading(symptom: int, sharing: int, is_reversed: bool, late_us: float, is_c
         return seen if seen and seen.faulty_channel == deaf.faulty_channel else deaf
     if is_choppy and seen is Condition.GOOD:
         return Condition.DROPOUTS
+    if is_overloaded and seen is Condition.GOOD:
+        return Condition.OVERLOADED
+    if is_isolated and seen in (None, Condition.GOOD):
+        return Condition.ISOLATED
     if is_reversed and symptom in (Symptom.NONE, Symptom.UNEVEN, Symptom.OFFSET):
         return Condition.REVERSED
     return seen

@@ -2,7 +2,7 @@
 
 from drivetone.config import Microphones
 from drivetone.events import HealthEvent
-from drivetone.health.channels import LATE, Condition, Stretch
+from drivetone.health.channels import LATE, WARNED_OF, Condition, Stretch
 
 REVERSED_DETAIL = "one microphone's polarity is reversed, which is corrected after a few seconds; swap its two wires"
 DETAILS = {
@@ -12,6 +12,8 @@ DETAILS = {
     "no_signal": "the input is digital silence; unmute it, or choose another device",
     "invalid_samples": "the input holds NaN or infinite samples; check its sample format",
     "dropouts": "the input keeps falling silent, so speech is missed; check its cable, and turn off any noise gate",
+    "overloaded": "both channels keep clipping, so emotions and speech are missed; lower the capture gain",
+    "no_shared_sound": "the channels have shared no sound for five minutes; check both microphones' wiring and power",
     "dc_offset": "the input has a large DC offset, which is removed but leaves less headroom; check the wiring",
     "reversed_polarity": REVERSED_DETAIL,
 }
@@ -31,7 +33,7 @@ class ChannelReport:
         health: Condition | str = condition
         if is_mono and condition.reason in ("ok", "identical_channels"):
             health = "one_microphone"
-        elif not self._has_geometry and condition in (Condition.GOOD, Condition.DC_OFFSET, Condition.DROPOUTS):
+        elif not self._has_geometry and condition in (Condition.GOOD, *WARNED_OF):
             health = "no_geometry"
         if health == self._health:
             return None

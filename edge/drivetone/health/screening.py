@@ -5,11 +5,12 @@ from enum import IntEnum, auto
 import numpy as np
 
 from drivetone.dsp import SAMPLE_RATE_HZ, STEP_SAMPLES, Array
-from drivetone.dsp.jit import kernel
+from drivetone.dsp.jit import inlined, kernel
 from drivetone.dsp.samples import LARGEST_SAMPLE
 
 _DC_RATE = np.float32(2 * np.pi * 10 / SAMPLE_RATE_HZ)  # a 10 Hz high-pass
 _UNEVEN, _FAINT = 8, 200  # ratios of the channels' powers
+CLIPPED_SHARE = 0.05  # of a step
 _MUTE_CHANGE = 2 * STEP_SAMPLES * 2.0**-30  # that of noise in the last of 16 bits
 
 
@@ -99,6 +100,12 @@ def _remove_dc(samples: Array, offsets: Array) -> None:
     offsets[0], offsets[1] = first * (abs(first) > 1e-12), second * (abs(second) > 1e-12)  # no denormals
 
 
+@inlined
+def is_clipped(sample: float) -> bool:
+    """Floats beyond full scale have lost nothing."""
+    return bool((np.float32(0.98) < abs(sample)) & (abs(sample) <= np.float32(1)))
+
+
 @kernel
 def _diagnose(samples: Array) -> Symptom:
     """Judge one step by its sample-to-sample changes, in which rumble and DC count for little."""
@@ -108,15 +115,15 @@ def _diagnose(samples: Array) -> Symptom:
         a, b = samples[2 * n], samples[2 * n + 1]
         step_a, step_b = samples[2 * n + 2] - a, samples[2 * n + 3] - b
         change_a, change_b, shared = change_a + step_a**2, change_b + step_b**2, shared + step_a * step_b
-        clipped_a, clipped_b = clipped_a + f(f(0.98) < abs(a) <= 1), clipped_b + f(f(0.98) < abs(b) <= 1)
+        clipped_a, clipped_b = clipped_a + f(is_clipped(a)), clipped_b + f(is_clipped(b))
     louder, quieter = max(change_a, change_b), min(change_a, change_b)
     if louder < 1e-12:
         return Symptom.SILENCE
     if float(shared) ** 2 > 0.9998 * change_a * change_b > 0:
         return Symptom.IDENTICAL
-    if change_a > change_b and clipped_a > 0.05 * STEP_SAMPLES and clipped_b == 0:
+    if change_a > change_b and clipped_a > CLIPPED_SHARE * STEP_SAMPLES and clipped_b == 0:
         return Symptom.FIRST_CLIPPED
-    if change_b > change_a and clipped_b > 0.05 * STEP_SAMPLES and clipped_a == 0:
+    if change_b > change_a and clipped_b > CLIPPED_SHARE * STEP_SAMPLES and clipped_a == 0:
         return Symptom.SECOND_CLIPPED
     if louder <= _FAINT * quieter:
         return Symptom.NONE if louder < _UNEVEN * quieter else Symptom.UNEVEN

@@ -9,15 +9,14 @@ from drivetone.dsp import Array
 from drivetone.dsp.intake import Intake
 from drivetone.echo.canceller import EchoCanceller
 from drivetone.events import HealthEvent
-from drivetone.health.channels import LATE, ChannelWatch, Condition, Stretch
+from drivetone.health.channels import LATE, WARNED_OF, ChannelWatch, Condition, Stretch
 from drivetone.health.lateness import sample_lateness_us
 from drivetone.health.report import DETAILS, REVERSED_DETAIL, ChannelReport
 from drivetone.health.screening import Screen
 from drivetone.health.treble import treble_fault
 from drivetone.setup.sample import Sample
 
-_WARNED_OF = (Condition.DC_OFFSET, Condition.DROPOUTS)
-_TOLERATED = (Condition.REVERSED, *_WARNED_OF)
+_TOLERATED = (Condition.REVERSED, *WARNED_OF)
 
 
 class Hearing(NamedTuple):
@@ -45,7 +44,7 @@ def checked_pair(sample: Sample, config: Config, allows_any_pair: bool = False) 
     fault = next(filter(None, changes), None) or treble_fault(pair, microphones)
 
     seen = {one.condition for one in stretches}
-    warnings = [DETAILS[condition.reason] for condition in _WARNED_OF if condition in seen]
+    warnings = [DETAILS[condition.reason] for condition in WARNED_OF if condition in seen]
     if watch.is_reversed:  # from the start, where the daemon has to wait for the evidence
         pair[:, 1] *= -1
         warnings.append(REVERSED_DETAIL)
