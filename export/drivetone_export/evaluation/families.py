@@ -10,7 +10,13 @@ from numpy.random import Generator
 
 from drivetone_export.corpora.clip import Clip, read_audio
 from drivetone_export.evaluation.casting import Cast, Voice, balanced, from_each_corpus, shuffled
-from drivetone_export.evaluation.staging import ROAD_SNR_DB, Plan, through_vorbis, with_reversed_polarity
+from drivetone_export.evaluation.staging import (
+    ROAD_SNR_DB,
+    Plan,
+    through_vorbis,
+    with_hands_free_response,
+    with_reversed_polarity,
+)
 from drivetone_export.scenes.cabin import POSES
 from drivetone_export.scenes.drives import pick
 from drivetone_export.scenes.scene import samples
@@ -195,6 +201,7 @@ FAMILIES = {
     "askew": Family(_deal_any_drivers, _askew),
     "inverted": Family(_deal_any_drivers, partial(_with_passengers, spoil=with_reversed_polarity)),
     "lossy": Family(_deal_any_drivers, partial(_with_passengers, spoil=through_vorbis)),
+    "hands_free": Family(_deal_any_drivers, partial(_with_passengers, spoil=with_hands_free_response)),
     "wide": Family(_deal_any_drivers, partial(_with_passengers, wide=True)),
     "passenger": Family(_deal_calm_drivers, partial(_beside_anger, "passenger")),
     "behind": Family(_deal_calm_drivers, partial(_beside_anger, "behind")),

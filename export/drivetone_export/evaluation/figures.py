@@ -25,6 +25,7 @@ _UNTIDY = {
     "askew": "with the direction 15° off",
     "inverted": "with reversed polarity",
     "lossy": "through lossy stereo",
+    "hands_free": "through hands-free microphones",
     "wide": "with a wide pair",
 }
 _INTRUDERS = {"passenger": "An angry passenger", "behind": "The seat behind", "radio": "The radio"}
