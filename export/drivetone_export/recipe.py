@@ -41,13 +41,6 @@ class Schedule(Settings):
 class MaskSchedule(Schedule):
     epochs: int = Field(ge=1)
     scenes: int = Field(ge=1)
-    initial_share: float = Field(0, ge=0, le=1)  # of the loss, for imitating the `initial` network
-
-    @model_validator(mode="after")
-    def _has_a_network_to_imitate(self) -> "MaskSchedule":
-        if self.initial_share and not self.initial:
-            raise ValueError("initial_share needs 'initial'")
-        return self
 
 
 class EncoderSchedule(Schedule):

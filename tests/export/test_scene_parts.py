@@ -10,10 +10,9 @@ from drivetone_export.recipe import Recipe
 from drivetone_export.scenes.cabin import simulate_cabin
 from drivetone_export.scenes.drives import mixed_drive
 from drivetone_export.scenes.manners import sung, whispered
-from drivetone_export.scenes.microphones import through_hands_free
 from drivetone_export.scenes.noise import car_noise, diffuse_pair, harmonics, signal_sound
 from drivetone_export.scenes.pitch import pitch_track
-from drivetone_export.scenes.scene import Recording, Scene
+from drivetone_export.scenes.scene import Scene
 from drivetone_export.scenes.sessions import session_drive
 from drivetone_export.scenes.spectra import a_weighting_db, at_level, equalised, frame_powers
 from drivetone_export.scenes.stretch import stretch
@@ -166,16 +165,6 @@ def test_drives_are_whole_steps_and_repeat_with_their_seed(library, seed):
         assert len(first.audio) % STEP_SAMPLES == 0
         assert 0.04 < np.abs(first.audio).max() < 1
     assert [turn.clip for turn in first.turns if turn.place == "driver"] == library.speech
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_hands_free_microphones_cut_the_bass_of_the_mix_and_of_its_wanted_part_alike(seed):
-    pair = np.stack([tone(40) + tone(1000)] * 2, axis=1)
-    heard = through_hands_free(Recording(pair, pair / 2, [], None if seed % 2 else 100), np.random.default_rng(seed))
-    spectrum = np.abs(np.fft.rfft(heard.audio[:, 0]))
-    assert spectrum[40] < 0.6 * spectrum[1000]
-    np.testing.assert_allclose(heard.audio, 2 * heard.wanted, atol=0.004)
-    assert np.array_equal(*heard.audio.T) == (heard.driver_delay_us is None)
 
 
 GLIDE_HZ = np.geomspace(110, 240, 2 * SECOND)

@@ -25,7 +25,6 @@ from drivetone_export.models.emotion.head import calm_references, fit_head
 from drivetone_export.models.emotion.hearing import Heard
 from drivetone_export.models.emotion.shipped import shipped_head, shipped_stream, shipped_verdict
 from drivetone_export.models.mask.shipped import shipped_mask
-from drivetone_export.models.mask.training import train_mask
 from drivetone_export.packaging.bundle import golden_inputs
 from drivetone_export.recipe import EncoderSchedule, Schedule, Thresholds, load_recipe
 from drivetone_export.scenes.voices import shifted
@@ -128,21 +127,6 @@ def test_every_stage_trains_from_nothing(own_data, tmp_path):
     assert {path.stem for path in tmp_path.glob("run/*-imitation.pt")} == {"stream-imitation", "verdict-imitation"}
     assert set(load_bundle(str(tmp_path / "out/default")).networks) == {"mask", "stream", "verdict"}
     assert set(load_bundle(str(tmp_path / "out/lite"), "tflite").networks) == {"mask", "stream"}
-
-
-def test_a_mask_that_imitates_its_first_weights_strays_less_from_them(own_data, tmp_path, monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})  # this process has threads, so it must not fork
-    cues, state = map(torch.from_numpy, golden_inputs()["mask"])
-    network, strays = shipped_mask(bundle_folder("lite")), []
-    first = network(cues, state)[0]
-    for share in (0, 1):
-        schedule = {"initial": str(bundle_folder("lite")), "initial_share": share, "scenes": 1, "epochs": 4}
-        recipe = load_recipe(str(write_recipe(tmp_path, mask=schedule, stream={"epochs": 0})))
-        train_mask(Run(recipe, own_data, tmp_path), recipe.mask)
-        (tmp_path / "mask.checkpoint").unlink()
-        network.load_state_dict(torch.load(tmp_path / "mask.pt"))
-        strays.append((network(cues, state)[0] - first).square().mean())
-    assert 0 < strays[1] < strays[0]
 
 
 def test_a_published_share_moves_the_first_weights_that_far_back(tmp_path, monkeypatch):

@@ -12,7 +12,6 @@ from drivetone.dsp import SAMPLE_RATE_HZ, Array
 from drivetone_export.corpora.clip import Clip, read_audio
 from drivetone_export.scenes.cabin import simulate_cabin
 from drivetone_export.scenes.drives import pick
-from drivetone_export.scenes.microphones import band_limited
 from drivetone_export.scenes.noise import car_noise, recorded_pair
 from drivetone_export.scenes.scene import Recording, Scene, samples
 from drivetone_export.scenes.script import Line, lay_out
@@ -40,7 +39,8 @@ def with_reversed_polarity(audio: Array) -> Array:
 
 def with_hands_free_response(audio: Array) -> Array:
     """A second-order low cut at 250 Hz, and treble that rises by 13 dB from there to 3 kHz."""
-    bright = signal.lfilter([1, -0.8], [1], band_limited(audio, 2, 250, "highpass"), axis=0)
+    cut = signal.sosfilt(signal.butter(2, 250, "highpass", fs=SAMPLE_RATE_HZ, output="sos"), audio, axis=0)
+    bright = signal.lfilter([1, -0.8], [1], cut, axis=0)
     return (bright * np.abs(audio).max() / np.abs(bright).max()).astype(np.float32)
 
 

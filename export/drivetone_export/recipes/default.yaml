@@ -17,7 +17,7 @@ front_end:
   endpoints: {start_probability: 0.5, hold_probability: 0.3, sure_probability: 0.6, sure_s: 0.3}
 head: {verdict_penalty: 40}
 thresholds: {labels_right: 0.765, ordinary_called_calm: 0.83, ordinary_called_emotional: 0.012}
-mask: {initial: 0.11.0/lite, initial_share: 0.75, scenes: 1100, epochs: 1, learning_rate: 0.0004, batch_size: 8, weight_decay: 0}
+mask: {initial: 0.4.0/lite, scenes: 2400, epochs: 3, learning_rate: 0.0007, batch_size: 32, weight_decay: 0.1}
 stream: {initial: 0.4.0/lite, epochs: 0}
 verdict: {initial: 0.3.0/default, layers: 4, published_share: 0.5, epochs: 0}
 shrunk: {million_multiply_adds: 300}

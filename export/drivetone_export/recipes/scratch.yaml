@@ -16,7 +16,7 @@ front_end:
   pncc: {low_hz: 120, high_hz: 7000}
   endpoints: {start_probability: 0.5, hold_probability: 0.3, sure_probability: 0.6, sure_s: 0.3}
 thresholds: {labels_right: 0.765, ordinary_called_calm: 0.83, ordinary_called_emotional: 0.012}
-mask: {scenes: 12000, epochs: 9, learning_rate: 0.003, batch_size: 16, weight_decay: 0.05}
+mask: {scenes: 12000, epochs: 9, learning_rate: 0.003, batch_size: 32, weight_decay: 0.05}
 teacher:
   pretrained: openai/whisper-small@973afd24965f72e36ca33b3055d56a652f456b4d
   layers: 10

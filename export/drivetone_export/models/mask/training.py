@@ -1,6 +1,5 @@
 """Training the mask network on the daemon's own cues."""
 
-import copy
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +19,6 @@ from drivetone_export.models.mask.shipped import shipped_mask
 from drivetone_export.recipe import MaskSchedule
 from drivetone_export.scenes.cabin import Cabin
 from drivetone_export.scenes.drives import mixed_drive, pick
-from drivetone_export.scenes.microphones import through_hands_free
 from drivetone_export.scenes.scene import Recording
 from drivetone_export.scenes.voices import active_frames
 from drivetone_export.training.cabins import cabins
@@ -94,46 +92,38 @@ def mask_example(recording: Recording, rng: np.random.Generator) -> Array:
 
 
 def _simulate(run: Run, split: str, cars: list[Cabin], count: int, result: Path) -> None:
-    rng, shard = run.rng(result.stem), []
-    for _ in range(count):
-        recording = mixed_drive(pick(rng, cars), run.library(split), rng)
-        hearings = [mask_example(heard, rng) for heard in (recording, through_hands_free(recording, rng))]
-        shard.append(np.stack([hops.reshape(-1, HOPS_PER_STEP, hops.shape[1]) for hops in hearings], axis=1))
+    rng = run.rng(result.stem)
+    shard = [mask_example(mixed_drive(pick(rng, cars), run.library(split), rng), rng) for _ in range(count)]
     with completed(result) as path:
         np.save(path, shard)
 
 
 def mask_examples(run: Run, split: str, count: int) -> list[Tensor]:
-    """Pieces of (steps, 2, hops, columns): through plain microphones, and through hands-free ones.
-
-    They are simulated once. On the CPU they stay mapped from disk.
-    """
+    """Cues and targets, simulated once. On the CPU they stay mapped from disk."""
     shards = {
-        run.folder / "drives" / f"{split}-{first:05}.npy": min(_SHARD_SCENES, count - first)
+        run.folder / "scenes" / f"{split}-{first:05}.npy": min(_SHARD_SCENES, count - first)
         for first in range(0, count, _SHARD_SCENES)
     }
     if missing := [result for result in shards if not result.exists()]:
         cars = cabins(run, split)
         run.library(split).load()
         in_parallel([partial(_simulate, run, split, cars, shards[path], path) for path in missing], f"{split} scenes")
-    shape = -1, _EXAMPLE_HOPS // HOPS_PER_STEP, 2, HOPS_PER_STEP, CUE_COUNT + OUTPUT_COUNT + 1
+    shape = -1, _EXAMPLE_HOPS // HOPS_PER_STEP, HOPS_PER_STEP, CUE_COUNT + OUTPUT_COUNT + 1
     return [x for path in shards for x in torch.from_numpy(np.load(path, mmap_mode="c")).to(DEVICE).reshape(shape)]
 
 
-def _logits(network: nn.Module, rows: Tensor) -> Tensor:
-    state = torch.zeros(1, rows.shape[1], STATE_SIZE, device=DEVICE)
-    with mixed_precision():
-        logits, _ = network(rows[..., :CUE_COUNT].flatten(2).float(), state)
-    return logits.float()
-
-
-def _predictions(network: nn.Module, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _predictions(network: nn.Module, scenes: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """Each hop's logits, targets and weight."""
+    rows = torch.stack(scenes, dim=1)
+    with mixed_precision():
+        logits, _ = network(
+            rows[..., :CUE_COUNT].flatten(2).float(), torch.zeros(1, len(scenes), STATE_SIZE).to(DEVICE)
+        )
     truth = rows[..., CUE_COUNT:].float().reshape(-1, OUTPUT_COUNT + 1)
-    return _logits(network, rows).reshape(-1, OUTPUT_COUNT), truth[:, :-1], truth[:, -1:]
+    return logits.float().reshape(-1, OUTPUT_COUNT), truth[:, :-1], truth[:, -1:]
 
 
-def _loss(logits: Tensor, targets: Tensor, weights: Tensor | float = 1) -> Tensor:
+def _loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     each = nn.functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0), reduction="none")
     means = (each * (targets != _EITHER) * weights).mean(dim=0)
     return 3 * means[:BAND_COUNT].mean() + 1.5 * means[DRIVER_SPEAKS] + 0.3 * means[PASSENGER_SPEAKS:].sum()
@@ -149,21 +139,14 @@ def train_mask(run: Run, schedule: MaskSchedule) -> None:
         ]
 
     def dev_loss(network: nn.Module) -> tuple[float, str]:
-        logits, targets, weights = _predictions(network, torch.cat(dev, dim=1))
+        logits, targets, weights = _predictions(network, dev)
         speaks, said = targets[:, DRIVER_SPEAKS], (logits[:, DRIVER_SPEAKS] > 0).float()
         hit, false = said[speaks == 1].mean(), said[speaks == 0].mean()
         return _loss(logits, targets, weights).item(), f"driver's frames found {hit:.1%}, others taken {false:.1%}"
 
     def loss(network: nn.Module, scenes: list[Tensor]) -> Tensor:
-        rows = torch.cat(scenes, dim=1)
-        logits, targets, weights = _predictions(network, rows)
-        if not schedule.initial_share:
-            return _loss(logits, targets, weights)
-        with torch.no_grad():  # what it made of the plain microphones is the aim for both kinds
-            taught = _logits(initial, rows[:, ::2]).sigmoid().repeat_interleave(2, dim=1).reshape(logits.shape)
-        return torch.lerp(_loss(logits, targets, weights), _loss(logits, taught), schedule.initial_share)
+        return _loss(*_predictions(network, scenes))
 
     torch.manual_seed(run.recipe.seed)
     network = shipped_mask(run.data / schedule.initial) if schedule.initial else MaskNetwork()
-    initial = copy.deepcopy(network).to(DEVICE)
     fit(network, schedule, run.folder / "mask.pt", run.recipe.seed, batches, loss, dev_loss)
