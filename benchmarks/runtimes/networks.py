@@ -21,7 +21,7 @@ def utterances_of(path):
     """What Recogniser reads of an Utterance, from one rendering. The provisional ones are judged as final too."""
     with np.load(path) as saved:
         pnccs, mels = (np.split(saved[x].astype(np.float32), saved[f"{x}_ends"][:-1]) for x in ("stream", "verdict"))
-        clear = {"seat_known": True, "seat_doubt": 0, "snr_db": 20.0, "noise_db": 0.0}
+        clear = {"seat_known": True, "seat_doubt": 0, "snr_db": 20.0, "noise_db": 0.0, "rumble_db": 20.0}
         return [
             SimpleNamespace(
                 span=Span(0, len(pncc), 0, True), speech_s=len(pncc) * HOP_S, pncc=pncc, mel=mel.copy, **clear

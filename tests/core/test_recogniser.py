@@ -137,3 +137,11 @@ def test_networks_are_weighted_and_offset():
     assert heard.logits == pytest.approx([1, -1, 0])
     assert (heard.wordless, heard.whispered) == pytest.approx((expit(MANNER_GAIN * 2 / 2.5), 0.5))
     assert heard.voice == pytest.approx(voices[1] / 3)
+
+
+@pytest.mark.parametrize(
+    ("rumble_db", "snr_db", "is_excused"), [(20, 10, False), (-5, 10, True), (-5, 40, False), (np.inf, 10, False)]
+)
+def test_a_first_thin_voice_is_excused_only_if_the_road_sounds_thin_too(recogniser, rumble_db, snr_db, is_excused):
+    thin = replace(utterance([1.4, -1.4, 0, -2, -2], snr_db=snr_db), rumble_db=rumble_db)
+    assert (recogniser().judge(thin).scores["angry"] == pytest.approx(1 / 3, abs=1e-3)) == is_excused

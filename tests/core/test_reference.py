@@ -198,3 +198,12 @@ def test_any_logits_give_finite_values_in_range(manifest, rows):
         assert np.isfinite(list(affect.evidence(departure, 2).values())).all()
         assert np.abs(affect.arousal_and_valence(departure)).max() <= 1
         reference.learn(reading)
+
+
+def test_a_change_in_how_thin_the_road_sounds_is_no_change_in_a_known_voice(manifest):
+    driver = Driver(manifest, 0.35)
+    for _ in range(6):
+        driver.reference.learn(driver.reading(steady=True)._replace(thinness=1))
+    for thinness in (0, 1):
+        departure = driver.reference.compare(driver.reading(steady=True)._replace(thinness=thinness))
+        assert np.abs(departure.logits).max() < 0.3

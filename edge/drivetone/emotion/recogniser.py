@@ -20,6 +20,14 @@ _EARLY_EMOTION_DOUBT = 0.02  # the start of a laugh is more like a shout than th
 _WHISPERED = 0.1
 _SEAT_DOUBT = 0.2  # from here on, the voice must be the one heard so far
 _FIRST_SEAT_DOUBT = 0.25  # from here on, it cannot be the first one heard, as the seat behind would be by its own talk
+_THIN_RUMBLE_DB = (0, 12)  # a car's noise through hands-free microphones, and the least through plain ones
+_TELLING_SNR_DB = (25, 35)  # fainter noise may be the microphones' own, which says nothing of their response
+
+
+def _thinness(utterance: Utterance) -> float:
+    """The road shows what the microphones do to a sound. A thin voice could as well be an angry one."""
+    lacks_rumble = np.interp(utterance.rumble_db, _THIN_RUMBLE_DB, (1, 0))
+    return float(lacks_rumble * np.interp(utterance.snr_db, _TELLING_SNR_DB, (1, 0)))
 
 
 def _network_output(bundle: Bundle, role: Role, utterance: Utterance) -> Array:
@@ -70,7 +78,8 @@ class Recogniser:
         if not final:
             return self._event(utterance, calibration, heard, reference.compare_provisional(heard.logits))
         provisional_logits = blend(manifest.provisional, outputs).logits
-        reading = Reading(heard.logits, provisional_logits, heard.voice, utterance.noise_db, utterance.span.at * HOP_S)
+        at_s, thinness = utterance.span.at * HOP_S, _thinness(utterance)
+        reading = Reading(heard.logits, provisional_logits, heard.voice, utterance.noise_db, at_s, thinness)
         departure = reference.compare(reading)
         event = self._event(utterance, calibration, heard, departure.logits)
         self.has_just_learnt = is_driver and self._settings.baseline and event.reason in (None, "ambiguous")

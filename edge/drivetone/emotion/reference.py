@@ -21,6 +21,7 @@ _EARLY_DOUBT = 5  # before there is a reference, the spread is taken to be this 
 _STRANGER_SPREADS = 2.3  # how far calm speech strays from other people's, in multiples of the spread within a voice
 _FOREIGN_SHARE = 0.45  # of a departure that is believed when the voice is nothing like the driver's
 _FOREIGN_COSINES = np.array([-0.2, 0.05])  # about `same_voice`. Anger itself makes a voice less like its owner's
+_THIN_ANGER = 0.35  # of anger's shift, by which thin microphones move every voice
 _PAUSE_S = 60  # long enough to change drivers
 _MOST_DOUBT, _CHANGE_DOUBT = 0.22, 0.6  # sums of how far voices fall short of being the driver's
 
@@ -33,6 +34,7 @@ class Reading(NamedTuple):
     voice: Array  # a unit vector, or zeros if the bundle has none
     noise_db: float
     at_s: float
+    thinness: float = 0  # from 0 to 1: how surely the microphones cut the bass and lift the treble
 
 
 class Departure(NamedTuple):
@@ -58,6 +60,7 @@ class Reference:
         self._calm_logits, self._is_anger = np.array(manifest.final.calm_logits), np.equal(manifest.labels, "angry")
         within = np.sqrt(np.diag(manifest.variation.within))
         self._others_spreads, self._stranger_spreads = _SPREAD_PRIOR * within, _STRANGER_SPREADS * within
+        self._thin_shift = _THIN_ANGER * (self._is_anger @ np.array(manifest.variation.shifts))
         # A saved reference fits only the bundle that made it.
         self.key = f"{zlib.crc32(np.array(manifest.final.calm_logits, '<f8').tobytes()):08x}"
         self.reset()
@@ -80,16 +83,16 @@ class Reference:
         if self._voice is not None:
             cosines = self._variation.same_voice + _FOREIGN_COSINES
             likeness = float(np.interp(reading.voice @ self._voice, cosines, (0, 1)))
-        logits = (reading.logits - likeness * self._offsets[0]) * np.interp(likeness, (0, 1), (_FOREIGN_SHARE, 1))
+        from_others = reading.logits - reading.thinness * self._thin_shift
+        from_own = reading.logits - self._offsets[0] if self._memory or self._prior_utterances else from_others
+        logits = (likeness * from_own + (1 - likeness) * from_others) * np.interp(likeness, (0, 1), (_FOREIGN_SHARE, 1))
         spreads = self._spreads * np.sqrt(1 + _EARLY_DOUBT / (len(self._memory) + self._prior_utterances + 0.5))
         departure = Departure(logits, spreads, reading.noise_db - self._noise_db if self._memory else 0)
         is_young = len(self._memory) < _EARLY_UTTERANCES and not self._prior_utterances
-        if not (is_young and self._sounds_angry(reading.logits)):
+        if not (is_young and self._sounds_angry(from_others)):
             return departure
         # So young a baseline takes in much of an outburst from the first word.
-        return departure._replace(
-            from_others=Departure(reading.logits, self._stranger_spreads, departure.noise_rise_db)
-        )
+        return departure._replace(from_others=Departure(from_others, self._stranger_spreads, departure.noise_rise_db))
 
     @property
     def knows_voice(self) -> bool:
@@ -149,17 +152,14 @@ class Reference:
         self._spreads, self._voice = self._others_spreads, None
         if not self._memory:
             return
-        logits, provisional, voices, noise_db, _ = map(np.array, zip(*self._memory, strict=True))
+        logits, provisional, voices, noise_db, _, thinness = map(np.array, zip(*self._memory, strict=True))
         weights = np.ones(len(logits))
         weights[-len(_LATEST_WEIGHTS) :] = _LATEST_WEIGHTS[-len(logits) :]
         weights /= weights.max()
-        offset, calmness = self._usual_voice.fit(
-            logits, weights, self._offsets[0], self._prior[0], self._prior_utterances
-        )
+        prior = self._prior + (0 if self._prior_utterances else thinness.mean() * self._thin_shift)
+        offset, calmness = self._usual_voice.fit(logits, weights, self._offsets[0], prior[0], self._prior_utterances)
         calm, prior_weight = weights * calmness, _OTHERS_UTTERANCES + self._prior_utterances
-        self._offsets = np.array(
-            [offset, (calm @ provisional + prior_weight * self._prior[1]) / (calm.sum() + prior_weight)]
-        )
+        self._offsets = np.array([offset, (calm @ provisional + prior_weight * prior[1]) / (calm.sum() + prior_weight)])
         noise_db = noise_db[np.isfinite(noise_db)]  # or after a mute, the cabin would seem to have grown loud
         self._calmness, self._noise_db = calmness, float(noise_db.mean()) if len(noise_db) else np.inf
         settled, departures = slice(-len(_LATEST_WEIGHTS)), logits - offset

@@ -95,10 +95,8 @@ class ChannelWatch:
         self.has_shared_sound |= SHARED in sharings
         lates_us = self._lateness.process(low_band.audio)
         choppy = self._dropouts.process(symptoms, low_band).tolist()
-        overloaded, isolated = (
-            self._overload.process(block).tolist(),
-            self._isolation.process(symptoms, low_band).tolist(),
-        )
+        overloaded = self._overload.process(block).tolist()
+        isolated = self._isolation.process(symptoms, low_band).tolist()
         readings = list(map(_reading, symptoms.tolist(), sharings, reversals, lates_us, choppy, overloaded, isolated))
         stretches, start = [], 0
         if len(clean) and readings.count(self._condition) == reversals.count(self.is_reversed) == len(readings):

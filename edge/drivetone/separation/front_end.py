@@ -26,7 +26,7 @@ _AHEAD_US, _AHEAD_ODDS = 40, 3
 _PRE_ROLL_HOPS = round(0.45 / HOP_S)  # noise for PNCC's floor and for the beamformer to learn from
 _LEAD_HOPS, _TRAIL_HOPS = 4, 2  # the network hears a weak first and last sound that the end-pointer missed
 _LEAST_FRAMES = _PAUSE_HOPS = 16
-_SPEECH_BANDS = CENTRE_HZ > 300
+_SPEECH_BANDS, _BASS_BANDS, _TREBLE_BANDS = CENTRE_HZ > 300, CENTRE_HZ < 200, (CENTRE_HZ > 1500) & (CENTRE_HZ < 4000)
 
 
 class FrontEnd:
@@ -142,11 +142,9 @@ class FrontEnd:
         if len(frames) < _LEAST_FRAMES:  # only at the very edge of a stream
             frames = np.resize(frames, (_LEAST_FRAMES, PNCC_COUNT))
 
-        powers = self._powers.read(first, span.at)[:, _SPEECH_BANDS]
-        pauses = np.sort(powers.sum(axis=1))[:_PAUSE_HOPS]
-        is_muted = pauses[len(pauses) // 2] < SILENT_POWER
-        noise_db = -np.inf if is_muted else float(10 * np.log10(pauses.mean() + 1e-20))
-        powers = powers[start - first : end - first]
+        powers = self._powers.read(first, span.at)
+        noise_db, rumble_db = _noise_of(powers)
+        powers = powers[start - first : end - first, _SPEECH_BANDS]
         driver = float((powers * mask[start - first : end - first, _SPEECH_BANDS]).sum())
         snr_db = float(10 * np.log10((driver + 1e-20) / (max(float(powers.sum()) - driver, 1e-6 * driver) + 1e-20)))
         seat_known = span.start >= self._seat_known_from
@@ -155,6 +153,16 @@ class FrontEnd:
         heard_hops = span.end + HEARD_PAUSE_HOPS - first
         audio, mask = audio[: heard_hops * HOP_SAMPLES], mask[:heard_hops]
         span = Span(span.start + self._origin, span.end + self._origin, span.at + self._origin, span.final)
-        return Utterance(
-            span, seat_known, snr_db, noise_db, level_free(frames), audio, mask, spoken, self._mask_floor, seat_doubt
-        )
+        heard = level_free(frames), audio, mask, spoken, self._mask_floor
+        return Utterance(span, seat_known, snr_db, noise_db, *heard, seat_doubt, rumble_db)
+
+
+def _noise_of(powers: Array) -> tuple[float, float]:
+    """An utterance's `noise_db` and `rumble_db`, from its quietest hops."""
+    totals = powers[:, _SPEECH_BANDS].sum(axis=1)
+    pauses = totals.argsort()[:_PAUSE_HOPS]
+    if totals[pauses[len(pauses) // 2]] < SILENT_POWER:
+        return -np.inf, np.inf
+    bands_db = 10 * np.log10(powers[pauses].mean(axis=0) + 1e-20)
+    rumble_db = bands_db[_BASS_BANDS].mean() - bands_db[_TREBLE_BANDS].mean()
+    return float(10 * np.log10(totals[pauses].mean() + 1e-20)), float(rumble_db)

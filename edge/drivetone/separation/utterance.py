@@ -23,6 +23,7 @@ class Utterance:
     spoken_hops: slice  # the speech within it
     mask_floor: float
     seat_doubt: float = 0  # the probability that it came from the seat behind, or from a loudspeaker
+    rumble_db: float = np.inf  # how far the bass stands over the treble in the pauses
 
     @property
     def speech_s(self) -> float:

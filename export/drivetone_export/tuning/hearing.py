@@ -31,6 +31,7 @@ class Pooled:
     speech_s: float
     snr_db: float
     noise_db: float
+    rumble_db: float
 
     @property
     def pncc(self) -> Array:
@@ -75,6 +76,7 @@ def _pool_drive(drive: Drive, bundle: Bundle, taps: dict[Role, _Tapped]) -> Pool
 
     def keep(u: Utterance) -> None:
         features = {role: tap.latest for role, tap in taps.items()}
-        utterances.append(Pooled(features, u.span, u.seat_known, u.seat_doubt, u.speech_s, u.snr_db, u.noise_db))
+        levels_db = u.snr_db, u.noise_db, u.rumble_db
+        utterances.append(Pooled(features, u.span, u.seat_known, u.seat_doubt, u.speech_s, *levels_db))
 
     return PooledDrive(heard_drive(drive, Pipeline(drive.config, bundle=bundle, on_utterance=keep)), utterances)
